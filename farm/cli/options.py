@@ -1,0 +1,31 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+DEFAULT_DB = "farm.db"
+DEFAULT_BROKER = "redis://127.0.0.1:6379/0"
+
+Db = Annotated[
+    str,
+    typer.Option("--db", envvar="FARM_DB", metavar="PATH_OR_URL", help="A SQLite file or a PostgreSQL URL."),
+]
+Broker = Annotated[str, typer.Option("--broker", envvar="FARM_BROKER", metavar="URL", help="The Redis URL.")]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+Output = Annotated[Path, typer.Option("-o", "--output", help="Where to write.")]
+Devices = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--device", metavar="TEXT", help="Part of any tag, or exactly TAG=VALUE. Repeats mean 'or'."
+    ),
+]
+Kernels = Annotated[
+    list[str] | None, typer.Option("--kernel", metavar="NAME", help="Only this kernel. Repeats mean 'or'.")
+]
+Precision = Annotated[str | None, typer.Option("--precision", help="Only this precision, such as 32.")]
+Sets = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="NAME=V[,V...]", help="Replace the values of a problem size or parameter."),
+]

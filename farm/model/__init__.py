@@ -1,0 +1,1 @@
+"""Frozen values that every part shares. They are also the wire format."""

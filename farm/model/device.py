@@ -1,0 +1,145 @@
+"""Devices, and the four tags that CLBlast gives them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from farm.model.errors import InputError
+from farm.model.values import fingerprint, suggest
+
+TAG_NAMES = ("type", "vendor", "architecture", "name")
+
+_TYPES = {2: "CPU", 4: "GPU", 8: "accelerator"}
+_VENDORS = {
+    "Intel(R) Corporation": "Intel",
+    "GenuineIntel": "Intel",
+    "Advanced Micro Devices, Inc.": "AMD",
+    "NVIDIA Corporation": "NVIDIA",
+}
+_ARCHITECTURES = {"gfx803": "Fiji", "gfx900": "Vega"}
+
+
+@dataclass(frozen=True, kw_only=True, order=True)
+class Tags:
+    """What best parameters are filed under."""
+
+    type: str
+    vendor: str
+    architecture: str
+    name: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class RawInfo:
+    """What the driver says of a device, untouched."""
+
+    type: str
+    vendor: str
+    name: str
+    extensions: tuple[str, ...] = ()
+    board_name: str | None = None
+    """AMD only."""
+    compute_capability: tuple[int, int] | None = None
+    """NVIDIA only."""
+    opencl_c_version: str = ""
+
+    @classmethod
+    def of(cls, device: Any) -> "RawInfo":
+        """Reads a `pyopencl.Device`, without importing pyopencl."""
+        extensions = tuple(device.extensions.split())
+        amd = "cl_amd_device_attribute_query" in extensions
+        nvidia = "cl_nv_device_attribute_query" in extensions
+        return cls(
+            # Bit 0 only says that the device is its platform's default.
+            type=_TYPES.get(device.type & ~1, "default"),
+            vendor=device.vendor,
+            name=device.name,
+            extensions=extensions,
+            board_name=device.board_name_amd if amd else None,
+            compute_capability=(
+                (device.compute_capability_major_nv, device.compute_capability_minor_nv) if nvidia else None
+            ),
+            opencl_c_version=device.opencl_c_version,
+        )
+
+    def tags(self) -> Tags:
+        vendor, name = _clean(self.vendor), _clean(self.name)
+        architecture = ""
+        if "cl_nv_device_attribute_query" in self.extensions and self.compute_capability:
+            architecture = "SM{}.{}".format(*self.compute_capability)
+        elif "cl_amd_device_attribute_query" in self.extensions:
+            architecture = _ARCHITECTURES.get(name, name)
+        elif self.type == "GPU" and vendor == "QUALCOMM":
+            architecture = _clean(self.opencl_c_version)
+        if "cl_amd_device_attribute_query" in self.extensions:
+            name = _clean(self.board_name or "")
+        return Tags(
+            type=self.type if self.type in _TYPES.values() else "default",
+            vendor=_VENDORS.get(vendor, vendor),
+            architecture=architecture,
+            name=name.replace("pthread-", "", 1),
+        )
+
+
+def _clean(text: str) -> str:
+    # CLBlast cuts at a NUL but keeps trailing spaces.
+    return text.partition("\0")[0]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Limits:
+    max_work_group_size: int = 0
+    max_work_item_sizes: tuple[int, ...] = ()
+    local_mem_size: int = 0
+    global_mem_size: int = 0
+    max_mem_alloc_size: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Device:
+    """A device model: cards with equal tags, driver and compute units share their jobs."""
+
+    tags: Tags
+    driver: str = ""
+    compute_units: int = 0
+    clock_mhz: int = 0
+    limits: Limits = field(default_factory=Limits)
+    raw: RawInfo | None = None
+    """None for a device that is known only from an import."""
+    platform: str = ""
+    platform_vendor: str = ""
+    platform_version: str = ""
+
+    @cached_property
+    def key(self) -> str:
+        """Names the model, in characters that are safe in a queue or file name."""
+        return fingerprint(*(getattr(self.tags, tag) for tag in TAG_NAMES), self.driver, self.compute_units)
+
+    @property
+    def extensions(self) -> tuple[str, ...]:
+        return self.raw.extensions if self.raw else ()
+
+    @property
+    def label(self) -> str:
+        """What to call it in a message. AMD's board name can be empty."""
+        return self.tags.name or self.tags.architecture or self.tags.vendor
+
+
+def matches(tags: Tags, filters: Sequence[str]) -> bool:
+    """Whether any `--device` filter fits: part of any tag, or exactly `tag=value`. No filter fits all."""
+    return not filters or any(_matches(tags, text) for text in filters)
+
+
+def check_filters(filters: Sequence[str]) -> None:
+    for text in filters:
+        tag, is_exact, _ = text.partition("=")
+        if is_exact and tag.strip().lower() not in TAG_NAMES:
+            raise InputError(f"--device {text}: '{tag}' is not a tag; {suggest(tag, TAG_NAMES)}")
+
+
+def _matches(tags: Tags, text: str) -> bool:
+    tag, is_exact, wanted = (part.strip() for part in text.lower().partition("="))
+    if is_exact:
+        return bool(getattr(tags, tag).lower() == wanted)
+    return any(tag in getattr(tags, each).lower() for each in TAG_NAMES)

@@ -1,0 +1,17 @@
+"""Errors that a user is meant to read."""
+
+
+class FarmError(Exception):
+    """The work failed. The message names the cause and, where there is one, the fix."""
+
+    exit_status = 1
+
+
+class InputError(FarmError):
+    """A file, an option or an argument is wrong."""
+
+    exit_status = 2
+
+
+class UnavailableError(FarmError):
+    """The store or the broker is out of reach. Trying again later may work."""

@@ -1,0 +1,45 @@
+"""Named values, as in a configuration or a problem, and their one text form."""
+
+import difflib
+import hashlib
+import json
+from collections.abc import Iterable, Mapping
+
+Value = bool | int | float | str
+Values = Mapping[str, Value]
+
+_encode = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
+
+
+def canonical(values: Mapping[str, object]) -> str:
+    """The JSON text by which a configuration or a problem is stored and compared."""
+    return _encode(values)
+
+
+def parse(text: str) -> dict[str, Value]:
+    """The inverse of `canonical`."""
+    values: dict[str, Value] = json.loads(text)
+    return values
+
+
+def describe(values: Values) -> str:
+    """`WGS=64 WPT=2`, for people."""
+    return " ".join(f"{name}={value}" for name, value in values.items())
+
+
+def digest(content: bytes | memoryview) -> str:
+    """The name under which a blob is stored and cached."""
+    return hashlib.sha256(content).hexdigest()
+
+
+def fingerprint(*parts: object) -> str:
+    """A short, stable name for any JSON values."""
+    return digest(_encode(parts).encode())[:20]
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """The end of an error message about an unknown name: the nearest known one, or them all."""
+    by_lower = {each.lower(): each for each in known}
+    if close := difflib.get_close_matches(name.lower(), by_lower, n=1):
+        return f"did you mean '{by_lower[close[0]]}'?"
+    return f"known: {', '.join(by_lower.values()) or 'none'}"

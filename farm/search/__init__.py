@@ -1,0 +1,1 @@
+"""Strategies that choose which configurations to measure. They do no I/O."""

@@ -1,0 +1,138 @@
+"""Python's operators over numpy columns. Where numpy would wrap around or return 0, these raise."""
+
+import ast
+import functools
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Column = NDArray[Any]
+
+BINARY: dict[type[ast.AST], Callable[[Any, Any], Any]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.FloorDiv: operator.floordiv,
+    ast.Mod: operator.mod,
+    ast.Pow: operator.pow,
+    ast.LShift: operator.lshift,
+    ast.RShift: operator.rshift,
+    ast.BitAnd: operator.and_,
+    ast.BitOr: operator.or_,
+    ast.BitXor: operator.xor,
+}
+COMPARISONS: dict[type[ast.AST], Callable[[Any, Any], Any]] = {
+    ast.Eq: operator.eq,
+    ast.NotEq: operator.ne,
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+}
+_BITWISE = (ast.LShift, ast.RShift, ast.BitAnd, ast.BitOr, ast.BitXor)
+_GROWING = (ast.Add, ast.Sub, ast.Mult, ast.Pow, ast.LShift)
+_TOO_LARGE = "a number is too large (the limit is 2**63)"
+
+
+class EvaluationError(Exception):
+    """An operation that has no result."""
+
+
+def as_column(value: Any) -> Column:
+    """One value as an array with no dimensions. Text is held as objects."""
+    if isinstance(value, np.ndarray):
+        return value
+    if isinstance(value, tuple):
+        raise EvaluationError("a list may only stand after 'in'")
+    if isinstance(value, int) and abs(value) >= 2**63:
+        raise EvaluationError(_TOO_LARGE)
+    return np.asarray(value, object if isinstance(value, str) else None)
+
+
+def column_of(values: Sequence[Any]) -> Column:
+    """A list of values as a column, each keeping its type."""
+    is_uniform = len({type(value) for value in values}) == 1 and not isinstance(values[0], str)
+    return np.array(values, None if is_uniform else object)
+
+
+def truth(column: Column) -> NDArray[np.bool_]:
+    return column.astype(bool, copy=False)
+
+
+def _number(column: Column) -> Column:
+    if column.dtype == object:
+        if any(isinstance(value, str) for value in column.flat):
+            raise EvaluationError("text cannot be used as a number")
+        column = np.array(column.tolist())
+    return column.astype(np.int64) if column.dtype == bool else column
+
+
+def binary(kind: type[ast.AST], left: Column, right: Column) -> Column:
+    left, right = _number(left), _number(right)
+    whole = left.dtype.kind == right.dtype.kind == "i"
+    if kind in _BITWISE and not whole:
+        raise EvaluationError("bit operations need whole numbers")
+    if kind in (ast.Div, ast.FloorDiv, ast.Mod) and not right.all():
+        raise EvaluationError("division by zero")
+    if kind in (ast.LShift, ast.RShift) and (right < 0).any():
+        raise EvaluationError("a shift by a negative count")
+    if kind is ast.Pow and (right < 0).any():
+        left, whole = left.astype(float), False
+    if whole and kind in _GROWING:
+        real = left.astype(float)
+        estimate = real * 2.0**right if kind is ast.LShift else BINARY[kind](real, right)
+        if (np.abs(estimate) >= 2.0**63).any():
+            raise EvaluationError(_TOO_LARGE)
+    result = np.asarray(BINARY[kind](left, right))
+    if not whole and not np.isfinite(result).all():
+        raise EvaluationError("the result is not a finite number")
+    return result
+
+
+def unary(kind: type[ast.AST], operand: Column) -> Column:
+    if kind is ast.Not:
+        return np.asarray(~truth(operand))
+    if kind is ast.Invert:
+        return binary(ast.BitXor, operand, np.asarray(-1))
+    return np.asarray(-_number(operand) if kind is ast.USub else _number(operand))
+
+
+def compare(kind: type[ast.AST], left: Column, right: Column) -> Column:
+    try:
+        return np.asarray(COMPARISONS[kind](left, right), bool)
+    except TypeError as error:
+        raise EvaluationError("text cannot be ordered against a number") from error
+
+
+def among(subject: Column, members: Sequence[Column]) -> Column:
+    found = (compare(ast.Eq, subject, member) for member in members)
+    return np.asarray(functools.reduce(np.logical_or, found, np.asarray(False)))
+
+
+def within_text(part: Column, text: Column) -> Column:
+    try:
+        return np.asarray(np.frompyfunc(operator.contains, 2, 1)(text, part), bool)
+    except TypeError as error:
+        raise EvaluationError("'in' needs a list, or text on both sides") from error
+
+
+def _extreme(pick: Callable[[Column, Column], Column]) -> Callable[..., Column]:
+    return lambda *columns: np.asarray(functools.reduce(pick, map(_number, columns)))
+
+
+def _ceil_div(dividend: Column, divisor: Column) -> Column:
+    return unary(ast.USub, binary(ast.FloorDiv, unary(ast.USub, dividend), divisor))
+
+
+FUNCTIONS: dict[str, tuple[Callable[..., Column], range]] = {
+    "min": (_extreme(np.minimum), range(2, 1000)),
+    "max": (_extreme(np.maximum), range(2, 1000)),
+    "abs": (lambda column: np.asarray(np.abs(_number(column))), range(1, 2)),
+    "ceil_div": (_ceil_div, range(2, 3)),
+    "round_up": (lambda value, step: binary(ast.Mult, _ceil_div(value, step), step), range(2, 3)),
+}
+"""Each function, with how many arguments it takes."""

@@ -1,0 +1,167 @@
+"""Expressions: a whitelisted part of Python's syntax, evaluated over numpy columns.
+
+A name stands for one value or for a column of them, one per configuration. `and`, `or` and `if`
+evaluate a side only on the rows that reach it, so `x != 0 and n % x == 0` means what it does in Python.
+"""
+
+import ast
+import functools
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from farm.model.errors import InputError
+from farm.model.values import Value, suggest
+from farm.sweep import arithmetic
+
+MAX_LENGTH = 4000
+MAX_DEPTH = 100
+
+Column = NDArray[Any]
+Scope = Mapping[str, Any]
+"""Names to values or columns. `device.type` is one name; `device.extensions` is a tuple."""
+
+_SYNTAX = (
+    *(ast.Constant, ast.Name, ast.Attribute, ast.Call, ast.Tuple, ast.List, ast.Load),
+    *(ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.IfExp),
+    *(ast.And, ast.Or, ast.Not, ast.UAdd, ast.USub, ast.Invert, ast.In, ast.NotIn),
+    *arithmetic.BINARY,
+    *arithmetic.COMPARISONS,
+)
+
+
+class Expression:
+    """A parsed expression. `where` names its file and field in errors."""
+
+    def __init__(self, source: Value, where: str) -> None:
+        self.text = str(source).strip()
+        self.where = where
+        if len(self.text) > MAX_LENGTH:
+            raise InputError(f"{where}: an expression may have at most {MAX_LENGTH} characters")
+        try:
+            self._tree = ast.parse(f"({self.text}\n)", mode="eval").body
+        except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+            raise self._error("is not a valid expression") from error
+        self.names = frozenset(self._check(self._tree, 0))
+
+    def require_names(self, known: Mapping[str, object] | set[str]) -> None:
+        for name in sorted(self.names - set(known)):
+            raise self._error(f"has the unknown name '{name}'; {suggest(name, sorted(known))}")
+
+    def column(self, scope: Scope, rows: int) -> Column:
+        """The value for each of `rows` rows."""
+        self.require_names(scope)
+        try:
+            with np.errstate(all="ignore"):
+                result = _evaluate(self._tree, {name: scope[name] for name in self.names})
+        except arithmetic.EvaluationError as error:
+            raise self._error(f"cannot be evaluated: {error}") from error
+        return np.broadcast_to(result, rows)
+
+    def holds(self, scope: Scope, rows: int) -> NDArray[np.bool_]:
+        return arithmetic.truth(self.column(scope, rows))
+
+    def value(self, scope: Scope) -> Value:
+        """The one value, where no name stands for a column."""
+        value: Value = self.column(scope, 1).tolist()[0]
+        return value
+
+    def _error(self, problem: str) -> InputError:
+        return InputError(f"{self.where}: '{self.text}' {problem}")
+
+    def _check(self, node: ast.AST, depth: int) -> set[str]:
+        """Refuses what is not on the whitelist, and returns the names in use."""
+        if depth > MAX_DEPTH:
+            raise self._error(f"is nested more than {MAX_DEPTH} deep")
+        children = list(ast.iter_child_nodes(node))
+        match node:
+            case ast.Name(id=name):
+                return {name}
+            case ast.Attribute(value=ast.Name(id="device"), attr=attribute):
+                return {f"device.{attribute}"}
+            case ast.Call(func=ast.Name(id=name), args=arguments, keywords=[]) if (
+                name in arithmetic.FUNCTIONS
+            ):
+                if len(arguments) not in arithmetic.FUNCTIONS[name][1]:
+                    raise self._error(f"gives {name} the wrong number of arguments")
+                children = list(arguments)
+            case ast.Call():
+                raise self._error(f"calls something other than {', '.join(arithmetic.FUNCTIONS)}")
+            case ast.Constant(value=bool() | int() | float() | str()):
+                pass
+            case _ if isinstance(node, ast.Constant | ast.Attribute) or not isinstance(node, _SYNTAX):
+                raise self._error(f"uses syntax that expressions do not have ({type(node).__name__})")
+        return set().union(*(self._check(child, depth + 1) for child in children))
+
+
+def _name(node: ast.expr) -> str | None:
+    if isinstance(node, ast.Attribute):
+        return f"device.{node.attr}"
+    return node.id if isinstance(node, ast.Name) else None
+
+
+def _evaluate(node: ast.expr, scope: Scope) -> Column:
+    if name := _name(node):
+        return arithmetic.as_column(scope[name])
+    match node:
+        case ast.Constant(value=value):
+            return arithmetic.as_column(value)
+        case ast.BinOp(left=left, op=operator, right=right):
+            return arithmetic.binary(type(operator), _evaluate(left, scope), _evaluate(right, scope))
+        case ast.UnaryOp(op=operator, operand=operand):
+            return arithmetic.unary(type(operator), _evaluate(operand, scope))
+        case ast.Call(func=ast.Name(id=name), args=arguments):
+            return arithmetic.FUNCTIONS[name][0](*(_evaluate(each, scope) for each in arguments))
+        case ast.IfExp(test=test, body=body, orelse=orelse):
+            chosen = arithmetic.truth(_evaluate(test, scope))
+            return _choose(chosen, lambda rows: _on(body, scope, rows), lambda rows: _on(orelse, scope, rows))
+        case ast.BoolOp(op=operator, values=[first, *others]):
+            step = functools.partial(_short_circuit, isinstance(operator, ast.And), scope)
+            return functools.reduce(step, others, _evaluate(first, scope))
+        case ast.Compare(left=left, ops=[operator], comparators=[right]):
+            return _compare(left, operator, right, scope)
+        case ast.Compare(left=left, ops=operators, comparators=rights):
+            links = zip([left, *rights], operators, rights, strict=False)
+            return _evaluate(ast.BoolOp(ast.And(), [ast.Compare(a, [op], [b]) for a, op, b in links]), scope)
+    raise arithmetic.EvaluationError("a list may only stand after 'in'")
+
+
+def _compare(left: ast.expr, operator: ast.cmpop, right: ast.expr, scope: Scope) -> Column:
+    subject = _evaluate(left, scope)
+    if not isinstance(operator, ast.In | ast.NotIn):
+        return arithmetic.compare(type(operator), subject, _evaluate(right, scope))
+    if isinstance(right, ast.List | ast.Tuple):
+        found = arithmetic.among(subject, [_evaluate(member, scope) for member in right.elts])
+    elif isinstance(members := scope.get(_name(right) or ""), tuple):
+        found = arithmetic.among(subject, [arithmetic.as_column(member) for member in members])
+    else:
+        found = arithmetic.within_text(subject, _evaluate(right, scope))
+    return found if isinstance(operator, ast.In) else ~found
+
+
+def _short_circuit(is_and: bool, scope: Scope, so_far: Column, node: ast.expr) -> Column:
+    goes_on = arithmetic.truth(so_far) == is_and
+    return _choose(goes_on, lambda rows: _on(node, scope, rows), lambda rows: _rows_of(so_far, rows))
+
+
+def _choose(chosen: Column, yes: Callable[[Column], Column], no: Callable[[Column], Column]) -> Column:
+    if chosen.all():
+        return yes(np.asarray(True))
+    if not chosen.any():
+        return no(np.asarray(True))
+    first, second = yes(chosen), no(~chosen)
+    # Mixed kinds stay objects, so that a row's 4 does not become 4.0 because another row has 0.5.
+    same_kind = first.dtype == second.dtype or {first.dtype.kind, second.dtype.kind} == {"b", "i"}
+    merged = np.empty(len(chosen), np.result_type(first, second) if same_kind else object)
+    merged[chosen], merged[~chosen] = first, second
+    return merged
+
+
+def _rows_of(value: Any, rows: Column) -> Any:
+    return value[rows] if isinstance(value, np.ndarray) and value.ndim and rows.ndim else value
+
+
+def _on(node: ast.expr, scope: Scope, rows: Column) -> Column:
+    return _evaluate(node, {name: _rows_of(value, rows) for name, value in scope.items()})
