@@ -1,0 +1,1 @@
+"""Source features, SPIR-V statistics and device mapping."""
