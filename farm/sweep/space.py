@@ -35,6 +35,8 @@ class Space:
         parameters: Mapping[str, Sequence[Value]],
         constraints: Sequence[Expression] = (),
         scope: Scope | None = None,
+        *,
+        where: str = "the sweep",
     ) -> None:
         """`scope` holds the problem's and the device's values."""
         self.parameters = parameters
@@ -42,7 +44,7 @@ class Space:
         self.raw_size = math.prod(self.radices)
         if self.raw_size > MAX_RAW_POINTS:
             raise InputError(
-                f"the parameters span {len(str(self.raw_size))} digits of points; the limit is 2**62"
+                f"{where}: [parameters] span more than 2**62 points, the limit; shorten the lists"
             )
         self._scope = scope or {}
         self._constraints = constraints

@@ -1,0 +1,70 @@
+"""What workers say: reports on batches, and their presence."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from farm.model.device import Device
+from farm.model.job import Ticket
+from farm.model.measurement import Measurement
+
+PROTOCOL = 1
+"""Raised with any change to a batch, a report or a presence that the other side would misread."""
+
+
+class Outcome(StrEnum):
+    PARTIAL = "partial"
+    """More is to come."""
+    DONE = "done"
+    RETURNED = "returned"
+    """The jobs not yet reported are handed back, through no fault of theirs."""
+    FAILED = "failed"
+    """No job of this workload can be judged on this device, as when its reference does not run."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Transfer:
+    """The cost of moving a workload's inputs to the device and its outputs back."""
+
+    bytes: int
+    time_ms: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report:
+    ticket: Ticket
+    card: str
+    """Which physical device measured."""
+    outcome: Outcome = Outcome.DONE
+    measurements: tuple[Measurement, ...] = ()
+    reason: str = ""
+    transfer: Transfer | None = None
+    seconds: float = 0
+    """How long the card spent on these measurements, its waits for builds included."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Card:
+    """One physical device of a worker."""
+
+    name: str
+    device: Device
+    slots: int = 2
+    """How many batches it likes to hold, so that builders can work ahead."""
+    first_batch: int = 4
+    """How many jobs a batch should have until their cost is known."""
+    sick: str = ""
+    """Why it is set aside, if it is."""
+    working_on: str = ""
+    rate: float = 0
+    """Measurements a second, of late."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Presence:
+    """A worker's heartbeat."""
+
+    worker: str
+    protocol: int = PROTOCOL
+    cards: tuple[Card, ...] = ()
+    held: tuple[str, ...] = ()
+    """The batches that it has taken and not finished."""

@@ -1,0 +1,45 @@
+"""From what the user named, a file or a suite, to sweeps.
+
+A suite is a module with `sweeps(selector: str, request: SuiteRequest) -> list[Sweep]`, the selector being
+what follows the colon. If it lists names in `OWN_VALUES`, it alone deals with those `--set` values.
+"""
+
+import importlib
+from collections.abc import Sequence
+from pathlib import Path
+
+from farm.model.errors import InputError
+from farm.model.values import suggest
+from farm.suites.request import SuiteRequest
+from farm.sweep.sweep import Sweep
+
+SUITES = ("clblast", "kernels", "ops")
+
+
+def find_sweeps(targets: Sequence[str | Path | Sweep], request: SuiteRequest) -> list[Sweep]:
+    """The sweeps of `targets`, narrowed as the request says."""
+    sweeps: list[Sweep] = []
+    known: list[str] = []
+    for target in targets:
+        suite, _, selector = str(target).partition(":")
+        if isinstance(target, Sweep):
+            sweeps.append(target)
+        elif suite.lower() in SUITES and not Path(target).is_file():
+            module = importlib.import_module(f"farm.suites.{suite.lower()}")
+            sweeps += module.sweeps(selector, request)
+            known += getattr(module, "OWN_VALUES", ())
+        elif selector and not Path(target).exists():
+            raise InputError(f"{target}: no such file, and no suite '{suite}'; {suggest(suite, SUITES)}")
+        else:
+            sweeps.append(Sweep.load(target))
+    values = {name: each for name, each in request.values.items() if name not in known}
+    wanted = [each for each in sweeps if request.precision in (None, each.declaration.precision)]
+    if not wanted:
+        precisions = ", ".join(sorted({each.declaration.precision for each in sweeps})) or "none"
+        raise InputError(f"--precision {request.precision}: no sweep has it; they have {precisions}")
+    known += [name for each in wanted for name in each.settable()]
+    for name in values.keys() - set(known):
+        raise InputError(f"--set {name}: no such problem size or parameter; {suggest(name, known)}")
+    return [
+        each.narrowed({name: values[name] for name in each.settable() if name in values}) for each in wanted
+    ]

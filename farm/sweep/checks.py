@@ -1,0 +1,104 @@
+"""What can be found wrong with a plan before any device sees it."""
+
+import re
+from collections.abc import Mapping
+from itertools import islice
+
+import numpy as np
+
+from farm.model.errors import InputError
+from farm.model.job import KERNEL_KIND
+from farm.model.source import IDENTIFIER, without_comments
+from farm.model.values import canonical, describe, digest, suggest
+from farm.sweep.instance import Instance
+from farm.sweep.plan import Bundle, Plan
+
+_TRIAL_JOBS = 64
+
+
+def checked_instances(plan: Plan) -> list[Instance]:
+    """An instance for each problem that the constraints leave something of."""
+    instances = [Instance(plan, problem) for problem in plan.problems()]
+    instances[0].check_names()
+    usable = [instance for instance in instances if instance.space.size != 0]
+    if not usable:
+        raise InputError(str(instances[0].space.why_empty()))
+    for instance in usable:
+        _ = instance.workload
+        _check_some_job_is_legal(instance)
+    return usable
+
+
+def check_bundle(bundle: Bundle, instances: list[Instance]) -> None:
+    """That the blobs are what the plan says, and the source has the kernels that it launches."""
+    plan, declared = bundle.plan, bundle.plan.declaration
+    for blob in plan.blobs() - bundle.blobs.keys():
+        raise InputError(f"{plan.origin}: the blob {blob} did not come with the sweep")
+    for instance in instances:
+        _check_array_sizes(instance, bundle.blobs)
+    if declared.kind == KERNEL_KIND:
+        _check_kernels(plan, without_comments(bundle.blobs[declared.source].decode(errors="replace")))
+
+
+def check_received(bundle: Bundle) -> None:
+    """Every check, for a bundle that was made elsewhere."""
+    for blob, content in bundle.blobs.items():
+        if digest(content) != blob:
+            raise InputError(f"{bundle.plan.origin}: the blob {blob} does not match its digest")
+    check_bundle(bundle, checked_instances(bundle.plan))
+
+
+def _check_some_job_is_legal(instance: Instance) -> None:
+    space = instance.space
+    points = space.sample(_TRIAL_JOBS, np.random.default_rng(0)).tolist()
+    if space.size:
+        points += islice(next(space.chunks()).tolist(), _TRIAL_JOBS)
+    jobs, refused = instance.jobs(space.configurations(np.array(points, np.int64)))
+    if refused and not jobs:
+        raise InputError(refused[0].message)
+
+
+def _check_array_sizes(instance: Instance, blobs: Mapping[str, bytes]) -> None:
+    plan = instance.plan
+    expected = plan.expected.get(canonical(instance.problem), {})
+    needs_expected = plan.declaration.verify.ways in (["reference"], ["expected"])
+    for argument in instance.problem_arguments:
+        if argument.output and needs_expected and argument.name not in expected:
+            raise InputError(f"{plan.origin}: the expected values of '{argument.name}' are missing")
+        for role, blob in (("fill", argument.blob), ("expected array", expected.get(argument.name))):
+            if blob and len(blobs[blob]) != argument.nbytes:
+                count = len(blobs[blob]) // np.dtype(argument.type).itemsize
+                raise InputError(
+                    f"{plan.origin}: the {role} of '{argument.name}' has {count:,} elements, but its shape "
+                    f"is {list(argument.shape)} {describe(instance.problem)}".rstrip()
+                )
+
+
+def _check_kernels(plan: Plan, code: str) -> None:
+    """Catches the plain cases. Where macros are involved, the worker asks the compiler."""
+    declared = plan.declaration
+    launched = [(launch.kernel, launch.arguments) for launch in declared.all_launches]
+    if declared.verify.kernel:
+        launched.append((declared.verify.kernel, declared.verify.arguments))
+    values = [value for each in declared.parameters.values() for value in each]
+    elsewhere = " ".join(map(str, [*values, *declared.defines.values(), *declared.options]))
+    words = set(IDENTIFIER.findall(f"{code} {elsewhere}"))
+    macros = {*re.findall(r"#\s*define\s+(\w+)", code), *IDENTIFIER.findall(elsewhere)}
+    macros |= {*declared.parameters, *declared.defines}
+    for kernel, names in launched:
+        if kernel not in words | macros and not re.search(r"##|#\s*include", code):
+            present = re.findall(r"kernel\b[^;{]*?\bvoid\s+(\w+)\s*\(", code)
+            raise InputError(
+                f"{plan.origin}: kernel: the source has no '{kernel}'; {suggest(kernel, present)}"
+            )
+        signatures = re.findall(rf"\bvoid\s+{kernel}\s*\(([^{{;]*)\)\s*{{", code)
+        if len(signatures) != 1 or re.search(r"[#(]", signatures[0]) or kernel in macros:
+            continue
+        if macros & set(IDENTIFIER.findall(signatures[0])):
+            continue
+        takes = 0 if signatures[0].strip() in ("", "void") else signatures[0].count(",") + 1
+        if takes != (given := len(declared.arguments if names is None else names)):
+            raise InputError(
+                f"{plan.origin}: arguments: the kernel {kernel} takes {takes} arguments, but the sweep gives "
+                f"{given}; list them in the kernel's order"
+            )

@@ -1,0 +1,257 @@
+"""The keys of a sweep, and what each may hold."""
+
+import math
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from farm.model.arrays import FILLS
+from farm.model.job import KERNEL_KIND
+from farm.model.measurement import Clock
+from farm.model.source import IDENTIFIER, is_macro_safe
+from farm.model.values import Value, suggest
+
+MAX_VALUES = 100_000
+MAX_PROBLEMS = 10_000
+
+TYPES = (
+    *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)),
+    *("float16", "float32", "float64", "complex64", "complex128", "bool"),
+)
+
+
+def _value(value: Any) -> Any:
+    if not isinstance(value, Value):
+        raise ValueError("must be a number, a boolean or a string")
+    if not isinstance(value, str) and not abs(value) < (2**63 if isinstance(value, int) else math.inf):
+        raise ValueError("must be a finite number, and less than 2**63 if it is whole")
+    return value
+
+
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _identifier(name: str) -> str:
+    if not IDENTIFIER.fullmatch(name):
+        raise ValueError("must be a C identifier: letters, digits and _, not beginning with a digit")
+    return name
+
+
+def _label(text: Any) -> Any:
+    if not isinstance(text, str | int) or not str(text).strip() or not str(text).isprintable():
+        raise ValueError("must be text on one line")
+    return str(text)
+
+
+def _macro_value(value: Value) -> Value:
+    if not is_macro_safe(value):
+        raise ValueError("must stay on one line of C: no line break, '/*' or final backslash")
+    return value
+
+
+def _type(name: str) -> str:
+    if name.lower() not in TYPES:
+        raise ValueError(f"must be a numpy dtype's name with its size, one of {', '.join(TYPES)}")
+    return name.lower()
+
+
+def _fill(fill: Any) -> Any:
+    if isinstance(fill, str) and fill.lower() not in FILLS:
+        raise ValueError(f"must be a number, a .npy file or a named fill; {suggest(fill, FILLS)}")
+    return fill.lower() if isinstance(fill, str) else _value(fill)
+
+
+Scalar = Annotated[Value, BeforeValidator(_value)]
+Formula = Scalar
+"""An expression, or a plain number."""
+Name = Annotated[str, AfterValidator(_identifier)]
+Label = Annotated[str, BeforeValidator(_label)]
+Formulas = Annotated[list[Formula], BeforeValidator(_listed)]
+Sizes = Annotated[Formulas, Field(min_length=1, max_length=3)]
+Choices = Annotated[
+    list[Annotated[Scalar, AfterValidator(_macro_value)]],
+    BeforeValidator(_listed),
+    Field(min_length=1, max_length=MAX_VALUES),
+    AfterValidator(lambda values: list(dict.fromkeys(values))),
+]
+Tolerance = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class OptionTable(Table):
+    value: str
+    when: Formula = True
+
+
+class ArgumentTable(Table):
+    name: Name
+    type: Annotated[str, AfterValidator(_type)]
+    value: Annotated[Formulas, Field(min_length=1, max_length=2)] | None = None
+    """One formula, or a complex number's two."""
+    shape: Annotated[Formulas, Field(min_length=1)] | None = None
+    fill: Annotated[str | int | float, BeforeValidator(_fill)] | None = None
+    blob: str | None = None
+    """The digest of the array that `fill` named."""
+    output: bool = False
+    local: bool = False
+
+    @model_validator(mode="after")
+    def _has_one_role(self) -> Self:
+        is_filled = self.fill is not None or self.blob is not None
+        if (self.value is None) == (self.shape is None):
+            raise ValueError("needs either a value (a scalar) or a shape (a buffer)")
+        if self.value and (is_filled or self.output or self.local):
+            raise ValueError("is a scalar, so it takes no fill, output or local")
+        if self.value and len(self.value) == 2 and not self.type.startswith("complex"):
+            raise ValueError("has two values, which only a complex type takes")
+        if self.local and (is_filled or self.output):
+            raise ValueError("is local memory, so it takes no fill or output")
+        return self
+
+
+class LaunchTable(Table):
+    kernel: Name
+    global_size: Sizes
+    local_size: Sizes | None = None
+    arguments: list[str] | None = None
+    when: Formula = True
+
+    @model_validator(mode="after")
+    def _dimensions_agree(self) -> Self:
+        if self.local_size and len(self.local_size) != len(self.global_size):
+            raise ValueError("needs as many sizes in local_size as in global_size")
+        return self
+
+
+class VerifyTable(Table):
+    reference: str | None = None
+    """Here, a fingerprint of the function: it has run by the time a sweep is data."""
+    expected: dict[str, str] | None = None
+    """Here, digests."""
+    kernel: Name | None = None
+    global_size: Sizes | None = None
+    local_size: Sizes | None = None
+    arguments: list[str] | None = None
+    baseline: dict[str, Scalar] | None = None
+    rtol: Tolerance | None = None
+    atol: Tolerance | None = None
+
+    @model_validator(mode="after")
+    def _has_one_way(self) -> Self:
+        if len(self.ways) > 1:
+            raise ValueError(f"has {' and '.join(self.ways)}; keep one")
+        if self.kernel and not self.global_size:
+            raise ValueError("names a kernel, so it needs that kernel's global_size")
+        if not self.kernel and (self.global_size or self.local_size or self.arguments):
+            raise ValueError("takes global_size, local_size and arguments only beside kernel")
+        if self.global_size and self.local_size and len(self.local_size) != len(self.global_size):
+            raise ValueError("needs as many sizes in local_size as in global_size")
+        return self
+
+    @property
+    def ways(self) -> list[str]:
+        return [
+            way for way in ("reference", "expected", "kernel", "baseline") if getattr(self, way) is not None
+        ]
+
+
+class MeasureTable(Table):
+    timeout: Annotated[float, Field(gt=0, le=86_400)] = 10
+
+
+class Declaration(Table):
+    """A sweep with its files read: the source and the arrays are known by their digests."""
+
+    name: Label
+    source: str
+    kernel: Name | None = None
+    precision: Label = "32"
+    entry: Label | None = None
+    requires: Annotated[list[str], BeforeValidator(_listed)] = []
+    options: Annotated[
+        list[Annotated[OptionTable, BeforeValidator(lambda o: {"value": o} if isinstance(o, str) else o)]],
+        BeforeValidator(_listed),
+    ] = []
+    global_size: Sizes | None = None
+    local_size: Sizes | None = None
+    launches: list[LaunchTable] = []
+    constraints: Formulas = []
+    flops: Formula | None = None
+    bytes: Formula | None = None
+    problem: dict[Name, Choices] = {}
+    parameters: dict[Name, Choices] = {}
+    defines: dict[Name, Formula] = {}
+    arguments: list[ArgumentTable] = []
+    verify: VerifyTable = VerifyTable()
+    measure: MeasureTable = MeasureTable()
+
+    budget: Annotated[int, Field(gt=0)] | None = None
+    """Used, in random order, when the command sets no limit."""
+    extras: list[dict[Name, Annotated[Scalar, AfterValidator(_macro_value)]]] = []
+    """Configurations from outside the space. They are always measured, and always finalists."""
+    shipped: bool = False
+    """Ask the job kind `settings["shipped_kind"]` for one more extra, on each device."""
+    kind: Name = KERNEL_KIND
+    settings: dict[str, Any] = {}
+    clock: Clock = Clock.EVENT
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if self.launches and (self.kernel or self.global_size or self.local_size):
+            raise ValueError("[[launches]] replace kernel, global_size and local_size; remove those")
+        if not self.launches and not self.global_size and self.kind == KERNEL_KIND:
+            raise ValueError("global_size is missing; add it above the first table, or use [[launches]]")
+        if self.global_size and not self.kernel and not IDENTIFIER.fullmatch(self.name):
+            raise ValueError(f"the name '{self.name}' cannot be a function's; add kernel = \"...\"")
+        if self.global_size and self.local_size and len(self.local_size) != len(self.global_size):
+            raise ValueError("local_size needs as many sizes as global_size")
+        if math.prod(map(len, self.problem.values())) > MAX_PROBLEMS:
+            raise ValueError(f"[problem] spans more than {MAX_PROBLEMS:,} problems; split the sweep")
+        for table, others in (("problem", self.problem), ("defines", self.defines)):
+            for name in self.parameters.keys() & others.keys():
+                raise ValueError(f"'{name}' is in both [parameters] and [{table}]; rename one")
+        self._check_argument_names()
+        self._check_verification()
+        return self
+
+    def _check_argument_names(self) -> None:
+        names = [argument.name for argument in self.arguments]
+        for name in names:
+            if names.count(name) > 1:
+                raise ValueError(f"two arguments are named '{name}'; rename one")
+        lists = {f"launches[{number}]": launch.arguments for number, launch in enumerate(self.launches, 1)}
+        for field, wanted in (lists | {"verify": self.verify.arguments}).items():
+            for name in set(wanted or ()) - set(names):
+                raise ValueError(f"{field}.arguments: no argument is named '{name}'; {suggest(name, names)}")
+
+    def _check_verification(self) -> None:
+        if self.verify.ways and not self.outputs:
+            raise ValueError("[verify] has nothing to compare; mark an argument with output = true")
+        if self.verify.expected is not None and self.verify.expected.keys() != set(self.outputs):
+            raise ValueError(f"verify.expected must name exactly the outputs: {', '.join(self.outputs)}")
+        for name in (self.verify.baseline or {}).keys() - self.parameters.keys():
+            raise ValueError(
+                f"verify.baseline: '{name}' is not a parameter; {suggest(name, self.parameters)}"
+            )
+        for name, values in self.parameters.items():
+            if self.verify.baseline is not None and len(values) > 1 and name not in self.verify.baseline:
+                raise ValueError(f"verify.baseline needs a value for {name}")
+        for extra in self.extras:
+            if extra.keys() != self.parameters.keys():
+                raise ValueError(f"each of extras must set exactly {', '.join(self.parameters)}")
+
+    @property
+    def outputs(self) -> list[str]:
+        return [argument.name for argument in self.arguments if argument.output]
+
+    @property
+    def all_launches(self) -> list[LaunchTable]:
+        """`launches`, or the one that the top-level keys describe."""
+        if not self.global_size:
+            return self.launches
+        kernel = self.kernel or self.name
+        return [LaunchTable(kernel=kernel, global_size=self.global_size, local_size=self.local_size)]

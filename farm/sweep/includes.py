@@ -1,0 +1,79 @@
+"""Folds quoted `#include`s into one text, so that a worker needs no files."""
+
+import json
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from farm.model.errors import InputError
+from farm.model.source import without_comments
+from farm.model.values import digest
+
+MAX_SOURCE_BYTES = 16 * 2**20
+
+_DIRECTIVE = re.compile(r'\s*#\s*(?:(if)|(endif)|(pragma\s+once)|include\s*"([^"]+)")')
+
+
+def read_source(path: Path, where: str, folders: Sequence[Path] = ()) -> str:
+    """The file's text with its includes, which are sought beside it and then in `folders`."""
+    return _Folder(where, folders).file(path, optional=False)
+
+
+def fold_includes(text: str, where: str, folders: Sequence[Path]) -> str:
+    return _Folder(where, folders).text(text, "<source>", folders, optional=False)
+
+
+class _Folder:
+    def __init__(self, where: str, folders: Sequence[Path]) -> None:
+        self._where = where
+        self._folders = folders
+        self._open: list[Path] = []
+        self._size = 0
+
+    def file(self, path: Path, *, optional: bool) -> str:
+        try:
+            self._size += path.stat().st_size + 1000
+            if self._size > MAX_SOURCE_BYTES:
+                raise InputError(f"{self._where}: the source with its includes is over 16 MiB")
+            # Other encodings turn up in comments, where a replacement character does no harm.
+            text = path.read_text(encoding="utf-8-sig", errors="replace")
+        except OSError as error:
+            raise InputError(f"{self._where}: cannot read {path}: {error.strerror}") from error
+        if "\0" in text:
+            raise InputError(f"{self._where}: {path} is not UTF-8 text; save it as UTF-8")
+        self._open.append(path.resolve())
+        folded = self.text(text, path.name, [path.parent, *self._folders], optional=optional)
+        self._open.pop()
+        return f"#line 1 {json.dumps(path.name)}\n{folded}"
+
+    def text(self, text: str, name: str, folders: Sequence[Path], *, optional: bool) -> str:
+        """`optional`: the text is under an `#if`, so only the compiler knows if its includes are needed."""
+        lines = text.split("\n")
+        depth, guard = 0, ""
+        for number, code in enumerate(without_comments(text).split("\n")):
+            if not (directive := _DIRECTIVE.match(code)):
+                continue
+            opens, closes, once, included = directive.groups()
+            depth += bool(opens) - bool(closes)
+            # A comment that begins on a replaced line may go on below it.
+            comment = " /*" if code.endswith(" \\") and "/*" in lines[number] else ""
+            if once:
+                guard = f"FARM_ONCE_{digest(text.encode())[:16]}"
+                lines[number] = comment
+            elif included:
+                body = self._included(included, f"{name}:{number + 1}", folders, optional or depth > 0)
+                lines[number] = f"{body}\n#line {number + 1} {json.dumps(name)}\n{comment}"
+        folded = "\n".join(lines)
+        if guard:
+            return f"#ifndef {guard}\n#define {guard}\n#line 1\n{folded}\n#endif"
+        return folded
+
+    def _included(self, name: str, place: str, folders: Sequence[Path], optional: bool) -> str:
+        relative = name.replace("\\", "/")
+        path = next((folder / relative for folder in folders if (folder / relative).is_file()), None)
+        if path is None:
+            if not optional:
+                raise InputError(f'{self._where}: {place} includes "{name}", which is not there')
+            return f'#error "{relative}" was not found where the sweep was submitted'
+        # A file that includes itself, however indirectly, relies on a guard that makes it empty.
+        return "" if path.resolve() in self._open else self.file(path, optional=optional)

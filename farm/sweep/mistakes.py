@@ -1,0 +1,79 @@
+"""Turns a faulty declaration into one message that names the field and the fix."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import ValidationError
+
+from farm.model.errors import InputError
+from farm.model.values import suggest
+from farm.sweep.declaration import (
+    ArgumentTable,
+    Declaration,
+    LaunchTable,
+    MeasureTable,
+    OptionTable,
+    Table,
+    VerifyTable,
+)
+
+_TOP = ""
+_TABLES: dict[str, tuple[type[Table], str]] = {
+    _TOP: (Declaration, "at the top of the file, above the first table"),
+    "measure": (MeasureTable, "under [measure]"),
+    "verify": (VerifyTable, "under [verify]"),
+    "arguments": (ArgumentTable, "under [[arguments]]"),
+    "launches": (LaunchTable, "under [[launches]]"),
+    "options": (OptionTable, "in an entry of options"),
+}
+_LIST_KEYS = ("constraints", "global_size", "local_size", "options", "requires")
+_SINGLE_KEYS = ("name", "source", "kernel", "precision", "entry", "flops", "bytes")
+_NEEDS = {
+    "dict_type": "must be a table",
+    "model_type": "must be a table",
+    "list_type": "must be a list (for tables, write [[name]] with two brackets)",
+    "too_short": "must not be empty",
+    "missing": "is missing",
+}
+
+
+def declare(keys: Mapping[str, Any], origin: str) -> Declaration:
+    _refuse_strays(keys, origin)
+    try:
+        return Declaration.model_validate(keys)
+    except ValidationError as error:
+        # A misspelt key also makes the right one missing: the misspelling is the cause.
+        first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
+        raise InputError(f"{origin}: {_explain(first)}") from error
+
+
+def _refuse_strays(keys: Mapping[str, Any], origin: str) -> None:
+    """In TOML a key below `[parameters]` is in it, where `constraints` would pass for a parameter."""
+    for table in ("problem", "parameters", "defines"):
+        entries = keys.get(table)
+        for key, value in entries.items() if isinstance(entries, Mapping) else ():
+            is_single = not isinstance(value, list | tuple)
+            if key in _LIST_KEYS and "launches" in keys and key.endswith("_size"):
+                continue
+            if key not in keys and (key in _LIST_KEYS or (is_single and key in _SINGLE_KEYS)):
+                home = _TOP
+            elif is_single and key in ("timeout", "rtol", "atol", "reference"):
+                home = "measure" if key == "timeout" else "verify"
+            else:
+                continue
+            raise InputError(f"{origin}: '{key}' is under [{table}]; it belongs {_TABLES[home][1]}")
+
+
+def _explain(error: Mapping[str, Any]) -> str:
+    path = [part for part in error["loc"] if part != "[key]"]
+    field = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in path).lstrip(".")
+    if error["type"] == "extra_forbidden":
+        table, key = (path[0] if len(path) > 1 else _TOP), str(path[-1])
+        for model, place in _TABLES.values():
+            if key in model.model_fields:
+                return f"{field}: '{key}' does not belong here, but {place}"
+        return f"{field}: unknown key; {suggest(key, _TABLES[table][0].model_fields)}"
+    if error["type"] == "too_long":
+        return f"{field} may have at most {error['ctx']['max_length']:,} entries"
+    problem = _NEEDS.get(error["type"]) or error["msg"].removeprefix("Value error, ")
+    return f"{field} {problem.replace('Input should', 'must')}".strip()

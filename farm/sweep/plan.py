@@ -1,0 +1,47 @@
+"""A sweep as pure data: what is stored, and all that a coordinator needs."""
+
+import itertools
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from farm.model.values import Value, fingerprint
+from farm.sweep.declaration import Declaration, Table
+
+# These say what to measure and for how long, not what a measurement means.
+_OUTSIDE_REVISION = {
+    *("problem", "parameters", "constraints", "requires", "budget", "extras", "shipped"),
+    *("measure", "flops", "bytes", "entry"),
+}
+
+
+class Plan(Table):
+    declaration: Declaration
+    origin: str
+    """What to call the sweep in an error: its file, or its name."""
+    expected: dict[str, dict[str, str]] = {}  # noqa: RUF012 - pydantic copies defaults
+    """For each problem, in canonical form, the digest of each output's right bytes."""
+
+    @cached_property
+    def revision(self) -> str:
+        # Leaving defaults out lets a later release add keys without starting new revisions.
+        return fingerprint(
+            self.declaration.model_dump(mode="json", exclude=_OUTSIDE_REVISION, exclude_defaults=True)
+        )
+
+    def problems(self) -> list[dict[str, Value]]:
+        sizes = self.declaration.problem
+        return [dict(zip(sizes, values, strict=True)) for values in itertools.product(*sizes.values())]
+
+    def blobs(self) -> set[str]:
+        inputs = (argument.blob for argument in self.declaration.arguments if argument.blob)
+        outputs = (blob for by_name in self.expected.values() for blob in by_name.values())
+        return {self.declaration.source, *inputs, *outputs}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Bundle:
+    """A plan with the bytes of every blob that it names."""
+
+    plan: Plan
+    blobs: Mapping[str, bytes]

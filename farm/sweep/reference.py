@@ -1,0 +1,146 @@
+"""Python references: loading one, naming its version, and running it for a problem."""
+
+import contextlib
+import inspect
+import marshal
+import runpy
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from farm.model import arrays
+from farm.model.errors import InputError
+from farm.model.job import Argument
+from farm.model.values import describe, digest, fingerprint, suggest
+from farm.sweep.instance import Instance
+
+
+@dataclass(frozen=True)
+class Reference:
+    function: Callable[..., Any]
+    version: str
+    """Changes when the function does, which starts a new revision."""
+
+    @classmethod
+    def of(cls, function: Callable[..., Any]) -> "Reference":
+        return cls(function, fingerprint(_describe(function, 0)))
+
+    @classmethod
+    def load(cls, target: str, folder: Path, where: str) -> "Reference":
+        """From `file.py:function`."""
+        file, _, name = target.rpartition(":")
+        if not file or not name.isidentifier():
+            raise InputError(f"{where}: '{target}' should read FILE.py:FUNCTION")
+        path = folder / file
+        if not path.is_file():
+            raise InputError(f"{where}: there is no file {path}")
+        with _users_code(f"{where}: loading {path}"), _importing_from(path.parent):
+            defined = runpy.run_path(str(path))
+        functions = [each for each, value in defined.items() if callable(value)]
+        if name not in functions:
+            raise InputError(f"{where}: {path} has no function '{name}'; {suggest(name, functions)}")
+        text = path.read_text(encoding="utf-8-sig", errors="replace")
+        return cls(defined[name], fingerprint(text, name))
+
+    def run(self, instance: Instance, blob: Callable[[str], bytes]) -> dict[str, bytes]:
+        """Each output's right bytes. The function gets the arguments, and problem values, that it names."""
+        where = f"{instance.plan.origin}: verify.reference"
+        arguments = {each.name: each for each in instance.problem_arguments if each.role != "local"}
+        given: dict[str, Any] = {}
+        for name, parameter in inspect.signature(self.function).parameters.items():
+            if parameter.kind is parameter.VAR_KEYWORD:
+                given |= {
+                    name: _value(argument, blob) for name, argument in arguments.items() if name not in given
+                }
+            elif name in arguments:
+                given[name] = _value(arguments[name], blob)
+            elif name in instance.problem:
+                given[name] = instance.problem[name]
+            elif parameter.default is parameter.empty and parameter.kind is not parameter.VAR_POSITIONAL:
+                raise InputError(
+                    f"{where} takes '{name}', but gets only what depends on the problem alone: "
+                    + ", ".join(arguments | dict(instance.problem))
+                )
+        with _users_code(f"{where} for {describe(instance.problem) or 'the problem'}"):
+            returned = self.function(**given)
+        outputs = instance.plan.declaration.outputs
+        if not isinstance(returned, Mapping) or returned.keys() != set(outputs):
+            shape = ", ".join(f'"{name}": array' for name in outputs)
+            raise InputError(f"{where} must return {{{shape}}}: every output, and nothing else")
+        return {
+            name: as_bytes(returned[name], arguments[name].type, f"{where}: '{name}'") for name in outputs
+        }
+
+
+def as_bytes(values: Any, type_name: str, where: str) -> bytes:
+    """An array's bytes in the argument's type. Floats may be rounded; nothing else may change."""
+    array, dtype = np.asarray(values), np.dtype(type_name)
+    if array.dtype.kind not in "biufc" or (array.dtype.kind == "c" and dtype.kind != "c"):
+        raise InputError(f"{where} holds {array.dtype}, which cannot be taken as {type_name}")
+    with np.errstate(all="ignore"):
+        converted = array.astype(dtype, copy=False)
+    if dtype.kind in "biu" and array.dtype != dtype and not np.array_equal(converted, array):
+        raise InputError(f"{where} has values that do not fit the type {type_name}")
+    return converted.tobytes()
+
+
+def _value(argument: Argument, blob: Callable[[str], bytes]) -> Any:
+    if argument.role == "scalar":
+        return arrays.scalar(argument)
+    if argument.fill is None and not argument.blob:
+        return np.zeros(argument.shape, argument.type)
+    return np.require(arrays.contents(argument, blob), requirements="W").reshape(argument.shape)
+
+
+def _describe(thing: Any, depth: int) -> object:
+    """What a function's result can depend on, as far as can be seen: its code and the values it uses."""
+    if isinstance(thing, np.ndarray):
+        return digest(thing.tobytes())
+    if isinstance(thing, bool | int | float | complex | str | np.generic | np.dtype | np.ufunc | None):
+        return repr(thing)
+    if depth > 4:
+        return None
+    deeper = partial(_describe, depth=depth + 1)
+    if isinstance(thing, tuple | list):
+        return list(map(deeper, thing))
+    if isinstance(thing, partial):
+        return deeper([thing.func, thing.args, *thing.keywords.items()])
+    if not inspect.isfunction(thing):
+        return getattr(thing, "__name__", type(thing).__name__)
+    used = inspect.getclosurevars(thing)
+    # A library's functions come and go with its releases; only the user's own are followed.
+    own = {
+        name: value
+        for name, value in used.globals.items()
+        if not callable(value) or getattr(value, "__module__", None) == thing.__module__
+    }
+    values = {name: deeper(value) for name, value in {**own, **used.nonlocals}.items()}
+    try:
+        code = inspect.getsource(thing)
+    except OSError:
+        code = digest(marshal.dumps(thing.__code__.replace(co_filename="", co_firstlineno=1), 2))
+    return [code, values, deeper(thing.__defaults__)]
+
+
+@contextlib.contextmanager
+def _users_code(doing: str) -> Iterator[None]:
+    try:
+        # Its prints would spoil the JSON on stdout.
+        with contextlib.redirect_stdout(sys.stderr):
+            yield
+    except (Exception, SystemExit) as error:
+        raise InputError(f"{doing} raised {type(error).__name__}: {error}") from error
+
+
+@contextlib.contextmanager
+def _importing_from(folder: Path) -> Iterator[None]:
+    sys.path.insert(0, str(folder))
+    try:
+        yield
+    finally:
+        sys.path.remove(str(folder))

@@ -1,0 +1,224 @@
+"""A sweep as its author gives it: in a file, or in code with arrays and a Python reference."""
+
+import copy
+import logging
+import re
+import tomllib
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from farm.model.errors import InputError
+from farm.model.values import Value, canonical, digest, suggest
+from farm.sweep.checks import check_bundle, checked_instances
+from farm.sweep.declaration import TYPES
+from farm.sweep.includes import fold_includes, read_source
+from farm.sweep.mistakes import declare
+from farm.sweep.plan import Bundle, Plan
+from farm.sweep.reference import Reference, as_bytes
+
+log = logging.getLogger(__name__)
+
+_INCLUDE_OPTION = re.compile(r"-I\s*(.+)")
+
+
+class Sweep:
+    """What to tune. It takes the keys of a sweep file, with these differences:
+
+    - `source` is the text itself.
+    - A `fill`, or an entry of `verify["expected"]`, may be an array; `verify["reference"]` a function.
+    - `arguments` may map names to numpy arrays and scalars, with `outputs` naming those to compare.
+    - `reference=function` is short for `verify={"reference": function}`.
+    """
+
+    def __init__(
+        self,
+        *,
+        source: str,
+        outputs: Sequence[str] = (),
+        reference: Callable[..., Any] | None = None,
+        **keys: Any,
+    ) -> None:
+        origin = str(keys.get("name", "the sweep"))
+        if isinstance(keys.get("arguments"), Mapping):
+            keys["arguments"] = _argument_tables(keys["arguments"], outputs, origin)
+        elif outputs:
+            raise InputError(
+                f"{origin}: outputs goes with a mapping of arguments; in a list, set output=True"
+            )
+        if reference:
+            keys["verify"] = {**keys.get("verify", {}), "reference": reference}
+        keys = _plain(keys)
+        text = fold_includes(source, f"{origin}: source", [Path(), *_take_include_folders(keys, Path())])
+        self._read(keys, text, origin, Path())
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        """From a TOML file."""
+        path = Path(path)
+        try:
+            keys = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        except OSError as error:
+            raise InputError(f"{path}: cannot be read: {error.strerror}") from error
+        except UnicodeDecodeError as error:
+            raise InputError(f"{path}: is not UTF-8 text; save it as UTF-8") from error
+        except (tomllib.TOMLDecodeError, RecursionError) as error:
+            raise InputError(f"{path}: is not valid TOML: {error}") from error
+        files = keys.get("source")
+        files = [files] if isinstance(files, str) else files
+        if not files or not isinstance(files, list) or not all(isinstance(file, str) for file in files):
+            # The key may be misspelt or misplaced, which is then the better message.
+            declare(keys, str(path))
+            raise InputError(f"{path}: source must name a file, or a list of files")
+        folders = [path.parent, *_take_include_folders(keys, path.parent)]
+        text = "\n".join(read_source(path.parent / file, f"{path}: source", folders) for file in files)
+        sweep = cls.__new__(cls)
+        sweep._read(keys, text, str(path), path.parent)
+        return sweep
+
+    @property
+    def name(self) -> str:
+        return self.declaration.name
+
+    def settable(self) -> list[str]:
+        """The names that `narrowed` takes."""
+        return [*self.declaration.problem, *self.declaration.parameters]
+
+    def narrowed(self, values: Mapping[str, Sequence[Value]]) -> Self:
+        """A copy with these values for its problem sizes and parameters."""
+        for name in values.keys() - set(self.settable()):
+            raise InputError(
+                f"--set {name}: {self._origin} has no such problem size or parameter; "
+                + suggest(name, self.settable())
+            )
+        keys = self.declaration.model_dump(exclude_defaults=True)
+        for table in {"problem", "parameters"} & keys.keys():
+            keys[table] = {name: _plain(values.get(name, old)) for name, old in keys[table].items()}
+        narrowed = copy.copy(self)
+        narrowed.declaration = declare(keys, self._origin)
+        return narrowed
+
+    def bundle(self) -> Bundle:
+        """Checks the sweep and runs its reference, leaving pure data."""
+        declared = self.declaration
+        instances = checked_instances(Plan(declaration=declared, origin=self._origin))
+        blobs = dict(self._blobs)
+        expected = {}
+        for instance in instances:
+            if self._reference:
+                outputs = self._reference.run(instance, blobs.__getitem__)
+                expected[canonical(instance.problem)] = {
+                    name: _keep(blobs, each) for name, each in outputs.items()
+                }
+            elif declared.verify.expected:
+                expected[canonical(instance.problem)] = declared.verify.expected
+        if not declared.verify.ways and declared.kind == "kernel":
+            log.warning(
+                "warning: %s has no [verify], so a wrong kernel could win; results are unverified",
+                self._origin,
+            )
+        bundle = Bundle(plan=Plan(declaration=declared, origin=self._origin, expected=expected), blobs=blobs)
+        check_bundle(bundle, instances)
+        return bundle
+
+    def _read(self, keys: dict[str, Any], text: str, origin: str, folder: Path) -> None:
+        """Replaces the source, arrays and reference in `keys` by digests, and validates the rest."""
+        self._origin = origin
+        self._blobs: dict[str, bytes] = {}
+        self._reference: Reference | None = None
+        keys["source"] = _keep(self._blobs, text.encode())
+        tables = keys.get("arguments")
+        tables = [table for table in tables if isinstance(table, dict)] if isinstance(tables, list) else []
+        types = {str(table.get("name")): str(table.get("type")).lower() for table in tables}
+
+        def keep_array(array: Any, name: str, field: str) -> str:
+            if types.get(name) not in TYPES:
+                return ""  # The declaration's own message about the name or type follows.
+            values = (
+                _load_array(folder / array, f"{origin}: {field}") if isinstance(array, str | Path) else array
+            )
+            return _keep(self._blobs, as_bytes(values, types[name], f"{origin}: {field}"))
+
+        for table in tables:
+            fill = table.get("fill")
+            if isinstance(fill, np.ndarray | Path) or (
+                isinstance(fill, str) and fill.lower().endswith(".npy")
+            ):
+                table["blob"] = keep_array(
+                    table.pop("fill"), str(table.get("name")), f"fill of '{table.get('name')}'"
+                )
+        if isinstance(verify := keys.get("verify"), dict):
+            if isinstance(arrays := verify.get("expected"), dict):
+                verify["expected"] = {
+                    name: keep_array(each, name, f"verify.expected.{name}") for name, each in arrays.items()
+                }
+            if callable(target := verify.get("reference")):
+                self._reference = Reference.of(target)
+            elif isinstance(target, str):
+                self._reference = Reference.load(target, folder, f"{origin}: verify.reference")
+            if self._reference:
+                verify["reference"] = self._reference.version
+        self.declaration = declare(keys, origin)
+
+
+def _keep(blobs: dict[str, bytes], content: bytes) -> str:
+    blobs[name := digest(content)] = content
+    return name
+
+
+def _load_array(path: Path, where: str) -> Any:
+    try:
+        return np.load(path, mmap_mode="r", allow_pickle=False)
+    except OSError as error:
+        raise InputError(f"{where}: cannot read {path}: {error.strerror}") from error
+    except (ValueError, EOFError) as error:
+        raise InputError(
+            f"{where}: {path} is not a whole .npy file of numbers; write it with numpy.save"
+        ) from error
+
+
+def _take_include_folders(keys: dict[str, Any], base: Path) -> list[Path]:
+    """Takes `-I` out of the options: its folders are searched here, as no worker has them."""
+    if not isinstance(options := keys.get("options"), list):
+        return []
+    found = [_INCLUDE_OPTION.fullmatch(option) if isinstance(option, str) else None for option in options]
+    keys["options"] = [option for option, match in zip(options, found, strict=True) if not match]
+    return [base / match[1] for match in found if match]
+
+
+def _plain(value: Any, key: str = "") -> Any:
+    """A deep copy in which ranges, tuples and numpy's numbers are what TOML would give."""
+    if isinstance(value, Mapping):
+        return {name: _plain(each, key if key == "expected" else name) for name, each in value.items()}
+    if isinstance(value, np.ndarray) and key in ("fill", "expected"):
+        return value
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    return [_plain(each) for each in value] if isinstance(value, list | tuple | range) else value
+
+
+def _argument_tables(
+    arguments: Mapping[str, Any], outputs: Sequence[str], origin: str
+) -> list[dict[str, Any]]:
+    outputs = [outputs] if isinstance(outputs, str) else outputs
+    for name in set(outputs) - arguments.keys():
+        raise InputError(f"{origin}: outputs: no argument is named '{name}'; {suggest(name, arguments)}")
+    tables = []
+    for name, given in arguments.items():
+        table: dict[str, Any]
+        if isinstance(given, Mapping):
+            table = dict(given)
+        elif isinstance(given, np.ndarray) and given.ndim:
+            table = {"type": given.dtype.name, "shape": given.shape, "fill": given}
+        elif isinstance(given, np.generic | np.ndarray):
+            number = given.item()
+            parts = [number.real, number.imag] if isinstance(number, complex) else number
+            table = {"type": given.dtype.name, "value": parts}
+        else:
+            raise InputError(
+                f"{origin}: argument '{name}' needs a type: give an array, or e.g. numpy.int32(5)"
+            )
+        tables.append({"name": name, "output": name in outputs, **table})
+    return tables
