@@ -34,8 +34,11 @@ def check_bundle(bundle: Bundle, instances: list[Instance]) -> None:
     plan, declared = bundle.plan, bundle.plan.declaration
     for blob in plan.blobs() - bundle.blobs.keys():
         raise InputError(f"{plan.origin}: the blob {blob} did not come with the sweep")
+    has_arrays = declared.verify.ways in (["reference"], ["expected"])
     for instance in instances:
-        _check_array_sizes(instance, bundle.blobs)
+        if has_arrays and plan.expected.get(canonical(instance.problem), {}).keys() != set(declared.outputs):
+            raise InputError(f"{plan.origin}: the expected outputs did not come with the sweep")
+        check_array_sizes(Instance(plan, instance.problem), bundle.blobs)
     if declared.kind == KERNEL_KIND:
         _check_kernels(plan, without_comments(bundle.blobs[declared.source].decode(errors="replace")))
 
@@ -58,13 +61,10 @@ def _check_some_job_is_legal(instance: Instance) -> None:
         raise InputError(refused[0].message)
 
 
-def _check_array_sizes(instance: Instance, blobs: Mapping[str, bytes]) -> None:
+def check_array_sizes(instance: Instance, blobs: Mapping[str, bytes]) -> None:
     plan = instance.plan
     expected = plan.expected.get(canonical(instance.problem), {})
-    needs_expected = plan.declaration.verify.ways in (["reference"], ["expected"])
     for argument in instance.problem_arguments:
-        if argument.output and needs_expected and argument.name not in expected:
-            raise InputError(f"{plan.origin}: the expected values of '{argument.name}' are missing")
         for role, blob in (("fill", argument.blob), ("expected array", expected.get(argument.name))):
             if blob and len(blobs[blob]) != argument.nbytes:
                 count = len(blobs[blob]) // np.dtype(argument.type).itemsize

@@ -96,12 +96,14 @@ class ArgumentTable(Table):
     fill: Annotated[str | int | float, BeforeValidator(_fill)] | None = None
     blob: str | None = None
     """The digest of the array that `fill` named."""
+    maker: str | None = None
+    """Or a fingerprint of the function that `fill` was."""
     output: bool = False
     local: bool = False
 
     @model_validator(mode="after")
     def _has_one_role(self) -> Self:
-        is_filled = self.fill is not None or self.blob is not None
+        is_filled = self.fill is not None or self.blob is not None or self.maker is not None
         if (self.value is None) == (self.shape is None):
             raise ValueError("needs either a value (a scalar) or a shape (a buffer)")
         if self.value and (is_filled or self.output or self.local):

@@ -51,10 +51,10 @@ class Instance:
     def admits(self, configuration: Values, *, outsider: bool = False) -> bool:
         """Whether the constraints allow it, whatever the value lists hold.
 
-        An outsider, such as a library's own choice, is held only to those that involve the problem:
-        they keep a kernel within its buffers, where the others merely trim the search.
+        An outsider, such as a library's own choice, is held only to those that involve the problem or
+        the device: they keep a kernel within bounds, where the others merely trim the search.
         """
-        binding = (each for each in self.constraints if not outsider or each.names & self.problem.keys())
+        binding = (each for each in self.constraints if not outsider or each.names - configuration.keys())
         try:
             return configuration.keys() == self._declared.parameters.keys() and all(
                 each.value({**self._scope, **configuration}) for each in binding
@@ -76,7 +76,7 @@ class Instance:
         """The arguments that depend on the problem alone."""
         tables = [each for each in self._declared.arguments if self._names_in(each) <= self.problem.keys()]
         for table in self._declared.arguments:
-            if (table.output or table.blob) and table not in tables:
+            if (table.output or table.blob or table.maker) and table not in tables:
                 kind = "an output" if table.output else "filled from an array"
                 raise InputError(
                     f"{self.plan.origin}: argument '{table.name}' is {kind}, so its shape may depend on the "
@@ -239,11 +239,10 @@ class Instance:
             raise InputError(
                 f"{self.plan.origin}: {field} would take {largest / 2**30:,.1f} GiB; the limit is 16 GiB a buffer"
             )
-        role: Any = "local" if table.local else "buffer"
+        alike = table.model_dump(include={"name", "type", "fill", "output"})
+        blob = self.plan.inputs.get(canonical(self.problem), {}).get(table.name, table.blob)
         return [
-            Argument(
-                shape=shape, role=role, **table.model_dump(include={"name", "type", "fill", "blob", "output"})
-            )
+            Argument(role="local" if table.local else "buffer", shape=shape, blob=blob, **alike)
             for shape in shapes
         ]
 

@@ -21,6 +21,8 @@ class Plan(Table):
     """What to call the sweep in an error: its file, or its name."""
     expected: dict[str, dict[str, str]] = {}  # noqa: RUF012 - pydantic copies defaults
     """For each problem, in canonical form, the digest of each output's right bytes."""
+    inputs: dict[str, dict[str, str]] = {}  # noqa: RUF012
+    """Likewise for the buffers that a function filled."""
 
     @cached_property
     def revision(self) -> str:
@@ -34,9 +36,9 @@ class Plan(Table):
         return [dict(zip(sizes, values, strict=True)) for values in itertools.product(*sizes.values())]
 
     def blobs(self) -> set[str]:
-        inputs = (argument.blob for argument in self.declaration.arguments if argument.blob)
-        outputs = (blob for by_name in self.expected.values() for blob in by_name.values())
-        return {self.declaration.source, *inputs, *outputs}
+        fixed = (argument.blob for argument in self.declaration.arguments if argument.blob)
+        by_problem = (*self.expected.values(), *self.inputs.values())
+        return {self.declaration.source, *fixed, *(blob for each in by_problem for blob in each.values())}
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,8 +11,8 @@ from typing import Any, Self
 import numpy as np
 
 from farm.model.errors import InputError
-from farm.model.values import Value, canonical, digest, suggest
-from farm.sweep.checks import check_bundle, checked_instances
+from farm.model.values import Value, Values, canonical, digest, suggest
+from farm.sweep.checks import check_array_sizes, check_bundle, checked_instances
 from farm.sweep.declaration import TYPES
 from farm.sweep.includes import fold_includes, read_source
 from farm.sweep.mistakes import declare
@@ -29,6 +29,7 @@ class Sweep:
 
     - `source` is the text itself.
     - A `fill`, or an entry of `verify["expected"]`, may be an array; `verify["reference"]` a function.
+    - A `fill` may be a function from the problem's values to an array.
     - `arguments` may map names to numpy arrays and scalars, with `outputs` naming those to compare.
     - `reference=function` is short for `verify={"reference": function}`.
     """
@@ -103,23 +104,28 @@ class Sweep:
     def bundle(self) -> Bundle:
         """Checks the sweep and runs its reference, leaving pure data."""
         declared = self.declaration
-        instances = checked_instances(Plan(declaration=declared, origin=self._origin))
+        plan = Plan(declaration=declared, origin=self._origin)
+        instances = checked_instances(plan)
         blobs = dict(self._blobs)
-        expected = {}
+        types = {argument.name: argument.type for argument in declared.arguments}
         for instance in instances:
+            problem = canonical(instance.problem)
+            for name, make in self._makers.items():
+                made = as_bytes(make(instance.problem), types[name], f"{self._origin}: fill of '{name}'")
+                plan.inputs.setdefault(problem, {})[name] = _keep(blobs, made)
             if self._reference:
-                outputs = self._reference.run(instance, blobs.__getitem__)
-                expected[canonical(instance.problem)] = {
-                    name: _keep(blobs, each) for name, each in outputs.items()
-                }
+                filled = Instance(plan, instance.problem)
+                check_array_sizes(filled, blobs)
+                outputs = self._reference.run(filled, blobs.__getitem__)
+                plan.expected[problem] = {name: _keep(blobs, each) for name, each in outputs.items()}
             elif declared.verify.expected:
-                expected[canonical(instance.problem)] = declared.verify.expected
+                plan.expected[problem] = declared.verify.expected
         if not declared.verify.ways and declared.kind == "kernel":
             log.warning(
                 "warning: %s has no [verify], so a wrong kernel could win; results are unverified",
                 self._origin,
             )
-        bundle = Bundle(plan=Plan(declaration=declared, origin=self._origin, expected=expected), blobs=blobs)
+        bundle = Bundle(plan=plan, blobs=blobs)
         check_bundle(bundle, instances)
         return bundle
 
@@ -128,6 +134,7 @@ class Sweep:
         self._origin = origin
         self._blobs: dict[str, bytes] = {}
         self._reference: Reference | None = None
+        self._makers: dict[str, Callable[[Values], Any]] = {}
         keys["source"] = _keep(self._blobs, text.encode())
         tables = keys.get("arguments")
         tables = [table for table in tables if isinstance(table, dict)] if isinstance(tables, list) else []
@@ -143,7 +150,10 @@ class Sweep:
 
         for table in tables:
             fill = table.get("fill")
-            if isinstance(fill, np.ndarray | Path) or (
+            if callable(fill):
+                self._makers[str(table.get("name"))] = table.pop("fill")
+                table["maker"] = Reference.of(fill).version
+            elif isinstance(fill, np.ndarray | Path) or (
                 isinstance(fill, str) and fill.lower().endswith(".npy")
             ):
                 table["blob"] = keep_array(
