@@ -1,0 +1,1 @@
+"""SPIR-V modules: decoding, statistics and coding tables."""
