@@ -1,0 +1,87 @@
+"""The shared library as a file. It holds every kernel's source, as C strings."""
+
+import ctypes
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from farm.model.errors import FarmError, InputError
+
+MAX_LIBRARY_BYTES = 2**30
+
+_HEADER_MARK = b"#ifndef PRECISION"
+_GEMMK_REPAIRED = (1, 6, 3)
+
+
+@dataclass(frozen=True)
+class Library:
+    path: Path
+    content: bytes = field(repr=False)
+
+    @classmethod
+    def open(cls, path: Path | None = None) -> "Library":
+        """The file at `path`, or the one that programs on this host load."""
+        path = (path or _installed()).resolve()
+        if not path.is_file() or path.stat().st_size > MAX_LIBRARY_BYTES:
+            raise InputError(f"--library {path}: there is no such library; name the file libclblast.so")
+        try:
+            library = cls(path, path.read_bytes())
+        except OSError as error:
+            raise InputError(f"--library {path}: cannot be read: {error.strerror}") from error
+        if b"\0CLBlastOverrideParameters\0" not in library.content:
+            raise InputError(f"--library {path}: this is not CLBlast; name the file libclblast.so")
+        return library
+
+    def source(self, functions: Sequence[str]) -> str:
+        """The common header, then the strings that define these functions."""
+        strings = dict.fromkeys(self._string(f"void {name}(".encode()) for name in functions)
+        return self._header + "".join(strings)
+
+    @cached_property
+    def knows_adreno(self) -> bool:
+        return b"RELAX_WORKGROUP_SIZE" in self.content
+
+    @cached_property
+    def needs_square_tiles(self) -> bool:
+        """Whether its GEMM launches `GEMMK=1` with MWG and NWG swapped, writing out of bounds if they differ.
+
+        No function tells the version. The file's name may, and only 1.7 and later give the compiler hints.
+        """
+        if named := re.search(r"\.(\d+)\.(\d+)\.(\d+)", self.path.name):
+            return tuple(map(int, named.groups())) < _GEMMK_REPAIRED
+        return b"__builtin_assume" not in self.content
+
+    @cached_property
+    def _header(self) -> str:
+        # The library defines the parameters after this header, so there GEMMK always reads as 0.
+        return self._string(_HEADER_MARK).replace("GEMMK == 0", "1")
+
+    def _string(self, mark: bytes) -> str:
+        """Routines join the same files in different ways. The shortest string is the quickest to build."""
+        if not (found := min(self._strings(mark), key=len, default=None)):
+            raise InputError(f"{self.path} holds no source with '{mark.decode()}'; use CLBlast 1.5 or later")
+        return found.decode(errors="replace")
+
+    def _strings(self, mark: bytes) -> Iterator[bytes]:
+        end = 0
+        while (middle := self.content.find(mark, end)) >= 0:
+            start, end = self.content.rfind(b"\0", 0, middle), self.content.find(b"\0", middle)
+            if end < 0:
+                return
+            # Other data may lie right before a string, with no NUL between. Each begins with a line break.
+            yield self.content[max(self.content.find(b"\n", start, middle), start) : end]
+
+
+def _installed() -> Path:
+    """Asks the dynamic loader, which alone knows all the places where it looks."""
+    try:
+        function = ctypes.CDLL("libclblast.so.1").CLBlastOverrideParameters
+    except OSError as error:
+        raise FarmError(
+            f"CLBlast cannot be loaded ({error}); install it (apt install libclblast1), or give --library PATH"
+        ) from error
+    file_and_symbol = (ctypes.c_char_p * 4)()
+    ctypes.CDLL(None).dladdr(function, file_and_symbol)
+    return Path(file_and_symbol[0].decode())
