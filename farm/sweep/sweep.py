@@ -15,6 +15,7 @@ from farm.model.values import Value, Values, canonical, digest, suggest
 from farm.sweep.checks import check_array_sizes, check_bundle, checked_instances
 from farm.sweep.declaration import TYPES
 from farm.sweep.includes import fold_includes, read_source
+from farm.sweep.instance import Instance
 from farm.sweep.mistakes import declare
 from farm.sweep.plan import Bundle, Plan
 from farm.sweep.reference import Reference, as_bytes
