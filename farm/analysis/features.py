@@ -1,0 +1,90 @@
+"""Static features of kernels: the six counts of Grewe, Wang and O'Boyle (CGO 2013), and four more."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from farm.analysis.coalescing import count_coalesced
+from farm.analysis.parsers import Source, analyse
+from farm.analysis.syntax import LOOPS, Kind, Memory, Node, Program, SourceError
+from farm.model.features import COUNTS, EXTRA_COUNTS
+
+_COMPUTATIONS = {"*", "/", "%", "+", "-", "<<", ">>", "&", "^", "|", "<<=", ">>="}
+_COMPARISONS = {"<", ">", "<=", ">=", "==", "!="}
+_ARITHMETIC = {"+", "-", "*", "/", "%"}
+_COSTLY_CALLS = {"exp": 15, "log": 15, "sqrt": 15}
+_BARRIERS = {"barrier", "work_group_barrier"}
+_BRANCHES = {Kind.IF, Kind.CONDITIONAL, Kind.CASE}
+
+
+def kernel_features(program: Program) -> dict[str, dict[str, int]]:
+    """The counts of each kernel, by its name."""
+    own = {name: _own_counts(function) for name, function in program.functions.items()}
+    published: dict[str, Counter[str]] = {}
+    for name, (counts, calls) in own.items():
+        # The published counts were made in one pass, so they miss a function that is defined further down.
+        published[name] = sum((published[callee] for callee in calls if callee in published), counts)
+
+    whole: dict[str, Counter[str]] = {}
+
+    def with_callees(name: str) -> Counter[str]:
+        if name not in whole:
+            whole[name], calls = own[name]
+            whole[name] = sum([with_callees(callee) for callee in calls if callee in own], whole[name])
+        return whole[name]
+
+    return {
+        kernel: {name: published[kernel][name] for name in COUNTS}
+        | {name: with_callees(kernel)[name] for name in EXTRA_COUNTS}
+        | {"coalesced_sound": count_coalesced(program, kernel)}
+        for kernel in program.kernels
+    }
+
+
+def file_features(paths: Sequence[Path], options: Sequence[str] = ()) -> Iterator[dict[str, Any]]:
+    """A row for each kernel of each file, or one with the `error` that stopped the file."""
+    sources = [Source(name=str(path), options=options) for path in paths]
+    for source, kernels in zip(sources, analyse(kernel_features, sources), strict=True):
+        if isinstance(kernels, SourceError):
+            yield {"file": source.name, "error": str(kernels)}
+        else:
+            yield from ({"file": source.name, "kernel": name, **counts} for name, counts in kernels.items())
+
+
+def _own_counts(function: Node) -> tuple[Counter[str], list[str]]:
+    """What stands in the function itself, and the names that it calls."""
+    counts: Counter[str] = Counter()
+    calls = []
+    for node in function.walk():
+        match node.kind:
+            case Kind.BINARY | Kind.UPDATE:
+                counts["comp"] += node.operator in _COMPUTATIONS
+                counts["rational"] += node.operator in _COMPARISONS
+            case Kind.NAME:
+                memory = node.type.memory
+                is_buffer = memory == Memory.GLOBAL and node.declaration.kind == Kind.PARAMETER
+                counts["mem"] += is_buffer or memory == Memory.LOCAL
+            case Kind.SUBSCRIPT if node.children[0].kind == Kind.NAME and not node.children[0].bracketed:
+                base, index = node.children
+                counts["localmem"] += base.type.memory == Memory.LOCAL
+                counts["coalesced"] += base.type.memory == Memory.GLOBAL and _is_simple(index)
+            case Kind.CALL:
+                calls.append(node.name)
+                counts["comp"] += _COSTLY_CALLS.get(node.name, 0)
+                counts["atomic"] += node.name.startswith("atomic_")
+                counts["barriers"] += node.name in _BARRIERS
+            case kind:
+                counts["branches"] += kind in _BRANCHES
+                counts["loops"] += kind in LOOPS
+    return counts, calls
+
+
+def _is_simple(index: Node) -> bool:
+    """The published test for a coalesced index. It is crude, and kept for comparison."""
+    if index.bracketed:
+        return True
+    if index.kind not in (Kind.BINARY, Kind.UPDATE):
+        return index.kind != Kind.CALL
+    literals = [side.constant for side in index.children if side.kind == Kind.INTEGER]
+    return index.operator in _ARITHMETIC and (len(literals) == 2 or 0 in literals or 1 in literals)

@@ -1,0 +1,132 @@
+"""Reads kernels' signatures from the syntax tree: a driver names a typedef, but not what it stands for."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from farm.analysis.syntax import Kind, Memory, Node, Program, heading, parse
+from farm.model.signature import Field, Parameter, Signature
+
+_NUMBERS = {
+    **dict.fromkeys(("CHAR_S", "SCHAR", "SHORT", "INT", "LONG", "ENUM"), "int"),
+    **dict.fromkeys(("CHAR_U", "UCHAR", "USHORT", "UINT", "ULONG"), "uint"),
+    **dict.fromkeys(("HALF", "FLOAT16", "FLOAT", "DOUBLE"), "float"),
+}
+_MEMORIES: dict[int, Any] = {memory: memory.name.lower() for memory in Memory}
+_ID_FUNCTIONS = {"get_global_id", "get_local_id", "get_group_id"}
+_WORK_GROUP = re.compile(r"reqd_work_group_size\((.*?)\)\)\)")
+
+
+class _UnsupportedError(Exception):
+    """Holds a type that no value can be made up for."""
+
+
+def kernel_signatures(program: Program) -> dict[str, Signature]:
+    return {kernel: _signature(program, program.functions[kernel]) for kernel in program.kernels}
+
+
+def _signature(program: Program, kernel: Node) -> Signature:
+    parameters = []
+    for number, node in enumerate(kernel.parameters):
+        try:
+            parameters.append(_parameter(kernel, node, node.name or f"unnamed{number}"))
+        except _UnsupportedError as error:
+            return Signature(parameters=(), obstacle=f"no {error} can be made up for '{node.name}'")
+    asked = [call.children[1].constant or 0 for call in _calls(program, kernel) if call.name in _ID_FUNCTIONS]
+    work_group = _work_group(kernel)
+    spanned = [dimension for dimension, size in enumerate(work_group or ()) if size > 1]
+    dimensions = min(max([0, *asked, *spanned]) + 1, 3)
+    return Signature(
+        parameters=tuple(parameters), dimensions=dimensions, work_group=work_group and work_group[:dimensions]
+    )
+
+
+def _parameter(kernel: Node, node: Node, name: str) -> Parameter:
+    element = written = node.cursor.type.get_canonical()
+    if node.type.kind == "POINTER":
+        element = written.get_pointee()
+    elif node.type.kind.endswith("ARRAY"):
+        element = written.get_array_element_type()
+    memory = _MEMORIES.get(node.type.memory, "private")
+    is_void = element.kind.name == "VOID"
+    return Parameter(
+        name=name,
+        memory=memory,
+        size=4 if is_void else element.get_size(),
+        fields=(Field(offset=0, type="uint32", count=1),) if is_void else tuple(_fields(element, 0)),
+        read_only=memory == "constant" or element.is_const_qualified(),
+        reach=_reach(kernel, node) if memory == "constant" else None,
+    )
+
+
+def _fields(of: Any, offset: int) -> Iterator[Field]:
+    kind = of.kind.name
+    if kind in _NUMBERS or kind == "BOOL":
+        name = "bool" if kind == "BOOL" else f"{_NUMBERS[kind]}{8 * of.get_size()}"
+        yield Field(offset=offset, type=name, count=1)
+    elif kind in ("EXTVECTOR", "VECTOR", "CONSTANTARRAY"):
+        element = of.element_type.get_canonical()
+        size, parts = element.get_size(), list(_fields(element, 0))
+        if element.kind.name != "RECORD":
+            # A vector of three takes the room of four.
+            yield Field(offset=offset, type=parts[0].type, count=of.get_size() // size * parts[0].count)
+        else:
+            for start in range(offset, offset + of.get_size(), size):
+                yield from _fields(element, start)
+    elif kind == "RECORD" and of.get_size() > 0:
+        for member in of.get_fields():
+            yield from _fields(member.type.get_canonical(), offset + member.get_field_offsetof() // 8)
+    else:
+        raise _UnsupportedError(re.sub(r"__\w+ ?", "", of.spelling).strip())
+
+
+def _calls(program: Program, kernel: Node) -> Iterator[Node]:
+    """In the kernel and all that it calls."""
+    seen, pending = set(), [kernel]
+    while pending:
+        for call in (node for node in pending.pop().walk() if node.kind == Kind.CALL):
+            yield call
+            if call.name in program.functions and call.name not in seen:
+                seen.add(call.name)
+                pending.append(program.functions[call.name])
+
+
+def _work_group(kernel: Node) -> tuple[int, ...] | None:
+    """libclang shows an attribute's arguments only as text, so clang is asked again for their values."""
+    if not (attribute := _WORK_GROUP.search(heading(kernel))):
+        return None
+    probe = parse("reqd_work_group_size", f"void f() {{ int sizes[] = {{{attribute[1]}}}; }}".encode())
+    sizes = next(node for node in probe.functions["f"].walk() if node.kind == Kind.VARIABLE).children[-1]
+    return tuple(size.constant or 1 for size in sizes.children)
+
+
+def _reach(kernel: Node, table: Node) -> int | None:
+    """A bound on the indices into a table, if it is only ever subscripted, and in plain ways."""
+    nodes = list(kernel.walk())
+    mentions = {node for node in nodes if node.kind == Kind.NAME and node.identity == table.identity}
+    indices = [
+        node.children[1] for node in nodes if node.kind == Kind.SUBSCRIPT and node.children[0] in mentions
+    ]
+    highest = [_highest(index, nodes) for index in indices]
+    if len(indices) < len(mentions) or None in highest:
+        return None
+    return max(filter(None, highest), default=0) + 1
+
+
+def _highest(index: Node, nodes: list[Node]) -> int | None:
+    if index.constant is not None:
+        return index.constant
+    if index.kind == Kind.NAME:
+        # The counter of a loop around it.
+        for loop in (node for node in nodes if node.kind == Kind.FOR and len(node.children) == 4):
+            test, body = loop.children[1], loop.children[3]
+            counts = test.operator in ("<", "<=") and test.children[0].kind == Kind.NAME
+            if counts and test.children[0].identity == index.identity and index in body.walk():
+                return test.children[1].constant
+    elif index.kind == Kind.BINARY and index.operator in ("&", "%"):
+        return index.children[1].constant
+    elif index.kind == Kind.BINARY and index.operator in ("+", "*"):
+        left, right = (_highest(side, nodes) for side in index.children)
+        if left is not None and right is not None:
+            return left + right if index.operator == "+" else left * right
+    return None

@@ -1,0 +1,268 @@
+"""Parses OpenCL C with libclang, into a light tree with macros and includes resolved."""
+
+import ctypes
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import cache
+from typing import Any
+
+from farm.analysis.tools import LIBCLANG, opencl_headers
+from farm.model.errors import InputError
+
+_OPENCL = ("-x", "cl", "-cl-std=CL1.2", "-target", "spir64", "-nostdinc")
+# A recent clang makes errors of some warnings, which kernels that run may well have.
+_LENIENT = ("-Wno-everything",)
+_ERROR = 3
+_CONTINUE = 1
+
+
+class Kind(IntEnum):
+    """The `CXCursorKind`s that we tell apart. Their numbers are part of libclang's stable interface."""
+
+    FUNCTION = 8
+    VARIABLE = 9
+    PARAMETER = 10
+    IMPLICIT = 100
+    NAME = 101
+    MEMBER = 102
+    CALL = 103
+    INTEGER = 106
+    FLOAT = 107
+    CHARACTER = 110
+    PARENTHESES = 111
+    UNARY = 112
+    SUBSCRIPT = 113
+    BINARY = 114
+    UPDATE = 115
+    CONDITIONAL = 116
+    CAST = 117
+    SIZEOF = 136
+    BLOCK = 202
+    CASE = 203
+    DEFAULT = 204
+    IF = 205
+    SWITCH = 206
+    WHILE = 207
+    DO = 208
+    FOR = 209
+    GOTO = 210
+    CONTINUE = 212
+    BREAK = 213
+    RETURN = 214
+
+
+class Memory(IntEnum):
+    """Address spaces, by clang's numbers."""
+
+    GLOBAL = 1
+    LOCAL = 2
+    CONSTANT = 3
+
+
+LOOPS = (Kind.FOR, Kind.WHILE, Kind.DO)
+_LEAVES = {Kind.NAME, Kind.INTEGER, Kind.FLOAT, Kind.CHARACTER}
+_WRAPPERS = {Kind.IMPLICIT, Kind.PARENTHESES}
+_BINARIES = {Kind.BINARY, Kind.UPDATE}
+# References to types and labels, and attributes.
+_NOT_CODE = {*range(40, 70), *range(400, 500)}
+_BINARY = ". -> * / % + - << >> <=> < > <= >= == != & ^ | && || = *= /= %= += -= <<= >>= &= ^= |= ,".split()  # noqa: SIM905
+_UNARY = ("x++", "x--", "++", "--", "&", "*", "+", "-", "~", "!", "real", "imag", "extension")
+
+
+class SourceError(InputError):
+    """A source does not parse. The message is clang's."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Type:
+    """What the analyses ask of a type, with typedefs resolved."""
+
+    kind: str
+    """libclang's name for it, such as `UINT` or `POINTER`."""
+    size: int
+    space: int
+    """The address space that a value lives in."""
+    memory: int
+    """The address space that a pointer points into; for anything else, `space`."""
+
+
+class Node:
+    """A declaration, statement or expression. Parentheses, implicit casts and swizzles are left out.
+
+    It calls libclang directly: the bindings' checks for null cost thrice as much as the calls.
+    """
+
+    __slots__ = ("_types", "bracketed", "children", "cursor", "kind", "operator", "outer")
+
+    def __init__(self, cursor: Any, types: dict[int, Type]) -> None:
+        self.cursor = cursor
+        self.outer = cursor
+        """The cursor with all that was left out around it."""
+        self.kind: int = cursor._kind_id
+        self.children: list[Node] = []
+        self.operator = ""
+        self.bracketed = False
+        self._types = types
+
+    @property
+    def name(self) -> str:
+        return str(self.cursor.spelling)
+
+    @property
+    def declaration(self) -> "Node":
+        """What a name refers to."""
+        return Node(_lib().clang_getCursorReferenced(self.cursor), self._types)
+
+    @property
+    def identity(self) -> int:
+        """Equal for a variable and its mentions."""
+        return int(_lib().clang_getCursorReferenced(self.cursor).data[0])
+
+    @property
+    def type(self) -> Type:
+        return self._type_of(self.cursor)
+
+    @property
+    def outer_type(self) -> Type:
+        return self._type_of(self.outer)
+
+    @property
+    def parameters(self) -> list["Node"]:
+        return [child for child in self.children if child.kind == Kind.PARAMETER]
+
+    @property
+    def constant(self) -> int | None:
+        """The value of an integer constant expression."""
+        lib = _lib()
+        if not (result := lib.clang_Cursor_Evaluate(self.cursor)):
+            return None
+        is_integer = lib.clang_EvalResult_getKind(result) == 1
+        value = int(lib.clang_EvalResult_getAsLongLong(result)) if is_integer else None
+        lib.clang_EvalResult_dispose(result)
+        return value
+
+    def _type_of(self, cursor: Any) -> Type:
+        lib = _lib()
+        written = lib.clang_getCursorType(cursor)
+        if (key := written.data[0]) not in self._types:
+            own = lib.clang_getCanonicalType(written)
+            kind = own.kind.name
+            target = lib.clang_getPointeeType(own) if kind == "POINTER" else own
+            # libclang crashes when asked for the address space of no type.
+            space, memory = (lib.clang_getAddressSpace(each) if key else 0 for each in (own, target))
+            size = lib.clang_Type_getSizeOf(own) if kind != "UNEXPOSED" else 0
+            self._types[key] = Type(kind=kind, size=size, space=space, memory=memory)
+        return self._types[key]
+
+    def walk(self) -> Iterator["Node"]:
+        # Generated kernels nest deeper than Python may recurse.
+        pending = [self]
+        while pending:
+            yield (node := pending.pop())
+            pending += node.children
+
+
+@dataclass(frozen=True, kw_only=True)
+class Program:
+    functions: Mapping[str, Node]
+    """The definitions, in their order."""
+    kernels: Sequence[str]
+
+
+def parse(name: str, source: bytes, options: Sequence[str] = ()) -> Program:
+    """`name` is the file's path: messages name it, and includes are sought beside it."""
+    clang = _bindings()
+    path = f"./{name}" if name.startswith("-") else name
+    arguments = [*_OPENCL, "-isystem", str(opencl_headers()), *_LENIENT, *options]
+    try:
+        unit = clang.Index.create().parse(os.fsencode(path), arguments, [(os.fsencode(path), source)])
+    except clang.TranslationUnitLoadError as error:
+        raise SourceError(f"{name}: clang cannot parse it with the options '{' '.join(options)}'") from error
+    if errors := [each for each in unit.diagnostics if each.severity >= _ERROR]:
+        more = f" (and {len(errors) - 1} more)" if len(errors) > 1 else ""
+        raise SourceError(f"{errors[0]}{more}")
+    defined = [c for c in _children(unit.cursor) if c._kind_id == Kind.FUNCTION and c.is_definition()]
+    types: dict[int, Type] = {}
+    return Program(
+        functions={cursor.spelling: _tree(cursor, types) for cursor in defined},
+        kernels=[cursor.spelling for cursor in defined if "device_kernel" in cursor.type.spelling],
+    )
+
+
+def _tree(function: Any, types: dict[int, Type]) -> Node:
+    lib = _lib()
+    root = Node(function, types)
+    pending = [root]
+    while pending:
+        node = pending.pop()
+        below = _children(node.cursor)
+        while node.kind in _WRAPPERS and len(below) == 1:
+            node.bracketed |= node.kind == Kind.PARENTHESES
+            node.cursor, node.kind = below[0], below[0]._kind_id
+            below = _children(node.cursor)
+        if node.kind in _BINARIES:
+            node.operator = _BINARY[lib.clang_getCursorBinaryOperatorKind(node.cursor) - 1]
+        elif node.kind == Kind.UNARY:
+            node.operator = _UNARY[lib.clang_getCursorUnaryOperatorKind(node.cursor) - 1]
+        node.children = [Node(cursor, types) for cursor in below]
+        pending += node.children
+    return root
+
+
+def _children(cursor: Any) -> list[Any]:
+    found: list[Any] = []
+    if cursor._kind_id not in _LEAVES:
+        _lib().clang_visitChildren(cursor, _collector(), found)
+    for child in found:
+        # The bindings' way to keep the parsed file alive.
+        child._tu = cursor._tu
+    return found
+
+
+@cache
+def _collector() -> Any:
+    def collect(child: Any, _parent: Any, found: list[Any]) -> int:
+        if child._kind_id not in _NOT_CODE:
+            found.append(child)
+        return _CONTINUE
+
+    return _bindings().cursor_visit_callback(collect)
+
+
+def heading(function: Node) -> str:
+    """A function's declaration as clang prints it, with its attributes, which libclang does not expose."""
+    clang = _bindings()
+    policy = clang.PrintingPolicy.create(function.cursor)
+    policy.set_property(clang.PrintingPolicyProperty.TerseOutput, 1)
+    return str(function.cursor.pretty_printed(policy))
+
+
+@cache
+def _lib() -> Any:
+    return _bindings().conf.lib
+
+
+@cache
+def _bindings() -> Any:
+    library = LIBCLANG.find()
+    from clang import cindex
+
+    if not cindex.Config.loaded:
+        cindex.Config.set_library_file(library)
+    try:
+        lib = cindex.conf.lib
+    except cindex.LibclangError as error:
+        raise LIBCLANG.missing(f"{library} is not a libclang that its Python bindings can load") from error
+    # The bindings leave these out.
+    for name, argument, result in (
+        ("clang_getCursorUnaryOperatorKind", cindex.Cursor, ctypes.c_int),
+        ("clang_Cursor_Evaluate", cindex.Cursor, ctypes.c_void_p),
+        ("clang_EvalResult_getKind", ctypes.c_void_p, ctypes.c_int),
+        ("clang_EvalResult_getAsLongLong", ctypes.c_void_p, ctypes.c_longlong),
+        ("clang_EvalResult_dispose", ctypes.c_void_p, None),
+    ):
+        function = getattr(lib, name)
+        function.argtypes, function.restype = [argument], result
+    return cindex

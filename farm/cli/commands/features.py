@@ -1,0 +1,54 @@
+"""`farm features`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from farm.cli.options import Json
+from farm.cli.output import notice, print_json, print_table
+from farm.model.errors import InputError
+from farm.model.features import COUNTS, EXTRA_COUNTS
+
+app = typer.Typer()
+
+
+@app.command()
+def features(
+    files: Annotated[list[Path], typer.Argument(help="OpenCL C files, or folders of .cl files.")],
+    defines: Annotated[
+        list[str] | None, typer.Option("-D", metavar="NAME[=VALUE]", help="Define a macro.")
+    ] = None,
+    includes: Annotated[list[Path] | None, typer.Option("-I", help="A folder of includes.")] = None,
+    standard: Annotated[str, typer.Option("--std", help="The language version, such as CL2.0.")] = "CL1.2",
+    output: Annotated[
+        Path | None, typer.Option("-o", "--output", help="Write a CSV or Parquet table instead.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Count the static features of OpenCL C kernels."""
+    from farm.analysis.features import file_features
+    from farm.analysis.parsers import kernel_files
+
+    options = [f"-cl-std={standard.upper()}", *(f"-D{each}" for each in defines or ())]
+    options += [f"-I{each}" for each in includes or ()]
+    rows = list(file_features(kernel_files(files), options))
+    counted = [row for row in rows if "error" not in row]
+    for row in rows:
+        if "error" in row:
+            notice(row["error"])
+    columns = ["file", "kernel", *COUNTS, *EXTRA_COUNTS]
+    if as_json:
+        print_json(rows)
+    if rows and not counted:
+        raise InputError("no kernel could be counted; -D defines a macro, and -I names a folder of includes")
+    if not rows:
+        notice("there is no __kernel function in these files")
+    if output:
+        import pandas as pd
+
+        from farm.formats.table import write_table
+
+        write_table(pd.DataFrame(counted, columns=columns), output)
+    elif not as_json:
+        print_table(columns, ([row[name] for name in columns] for row in counted))

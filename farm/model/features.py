@@ -1,0 +1,34 @@
+"""The columns of feature tables, named as Cummins et al. published them (CGO 2017)."""
+
+from typing import Any
+
+COUNTS = ("comp", "rational", "mem", "localmem", "coalesced", "atomic")
+EXTRA_COUNTS = ("coalesced_sound", "barriers", "branches", "loops")
+"""Ours, which the published tables lack."""
+RAW = (*COUNTS, "transfer", "wgsize")
+DERIVED = ("F1:transfer/(comp+mem)", "F2:coalesced/mem", "F3:(localmem/mem)*avgws", "F4:comp/mem")
+NORMS = ("F1_norm", "F2_norm", "F3_norm", "F4_norm")
+AXES = ("E1", "E2", "E3", "E4")
+TIMES = ("runtime_cpu", "runtime_gpu")
+LABELLED = ("benchmark", "dataset", *RAW, *DERIVED, "oracle", "runtime", "speedup", "penalty", *TIMES)
+RUNTIMES = ("benchmark", "dataset", "kernel", "wgsize", "transfer", "runtime", "ci")
+CLASSES = ("CPU", "GPU")
+SEED = 204
+"""That of the folds in the papers on the published tables."""
+
+
+def derived(table: Any) -> dict[str, Any]:
+    """Grewe's four features, from a DataFrame with the `RAW` columns."""
+    mem = table["mem"].clip(lower=1)
+    values = (
+        table["transfer"] / (table["comp"] + table["mem"]).clip(lower=1),
+        table["coalesced"] / mem,
+        table["localmem"] / mem * table["wgsize"],
+        table["comp"] / mem,
+    )
+    return dict(zip(DERIVED, values, strict=True))
+
+
+def program_of(benchmark: str) -> str:
+    """`npb-3.3-BT` of `npb-3.3-BT-x_solve`: a name ends in its kernel's, which has no dash."""
+    return benchmark.rpartition("-")[0] or benchmark
