@@ -26,6 +26,8 @@ _NO_VALUE = ["", "nan", "NaN", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "None
 _NOT_A_TABLE = (".xlsx", ".xls", ".ods")
 _GROUPED = {".": r"[-+]?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d*)?", ",": r"[-+]?[1-9]\d{0,2}(?:\.\d{3})+(?:,\d*)?"}
 _DECIMAL = {mark: rf"[-+]?[\d{other}]*\{mark}\d+(?:[eE][-+]?\d+)?" for mark, other in (".,", ",.")}
+_SPACE = "[ \u00a0\u202f]"
+_SPACED = rf"[-+]?[1-9]\d{{0,2}}(?:{_SPACE}\d{{3}})+(?:[.,]\d*)?"
 # A spreadsheet runs a cell that starts so, unless an apostrophe comes first.
 _FORMULA = r"'*[=+\-@\t\r]"
 
@@ -48,7 +50,7 @@ def read_table(
     or booleans if all their cells are. With `headerless`, a CSV may also be the `required` columns
     in order, with no header.
     """
-    known = {name.lower(): name for name in (*optional, *numbers, *text, *required)}
+    known = {_key(name): name for name in (*optional, *numbers, *text, *required)}
     content = _content(path)
     if content.startswith(b"PAR1"):
         frame = _parquet(path, content, known)
@@ -59,6 +61,16 @@ def read_table(
             others = [column for column in frame if column not in known.values()] or list(frame)
             raise InputError(f"{path}: the column '{name}' is missing; {suggest(name, map(str, others))}")
     return _typed(path, frame, numbers, text).reset_index(drop=True)
+
+
+def require(path: Path, table: pd.DataFrame, column: str, holds: "pd.Series[bool]", wanted: str) -> None:
+    """Refuses a table at the first cell of the column for which `holds` is false."""
+    for row in np.flatnonzero(~holds)[:1]:
+        cell = table[column].iloc[row]
+        found = "is empty" if pd.isna(cell) else f"is '{cell}'"
+        raise InputError(
+            f"{path}, data row {row + 1} ({table.iloc[row, 0]}): '{column}' {found}, but must be {wanted}"
+        )
 
 
 def write_table(frame: pd.DataFrame, path: Path, *, header: bool = True) -> None:
@@ -134,7 +146,7 @@ def _cells(
             if any(cells[len(names) :]) or any(names[len(cells) :]):
                 raise InputError(
                     f"{path}, line {line}: has {len(cells)} cells, not the {len(names)} of "
-                    f"{separator.join(names)}; quote a cell that holds {separator!r}"
+                    f"{separator.join(names)}; add the missing ones, or quote a cell that holds {separator!r}"
                 )
             cells[:] = (cells + [""] * len(names))[: len(names)]
     index = pd.Index([line for line, _ in rows], name="line")
@@ -157,8 +169,13 @@ def _rows(document: str, separator: str, limit: int | None = None) -> list[_Row]
     return rows
 
 
+def _key(name: str) -> str:
+    """`Time MS` is `time_ms`."""
+    return re.sub(r"[\s_]+", "_", name.lower())
+
+
 def _known_in(cells: list[str], known: dict[str, str]) -> int:
-    return len(known.keys() & {cell.lower() for cell in cells})
+    return len(known.keys() & set(map(_key, cells)))
 
 
 def _likeness(cells: list[str], known: dict[str, str]) -> tuple[int, int]:
@@ -186,8 +203,8 @@ def _without_title(rows: list[_Row], names: Sequence[str], numbers: Sequence[str
 
 def _names(path: Path, header: list[str], known: dict[str, str]) -> list[str]:
     # `n` and `N` can be two columns, so an exact name keeps its look-alikes from being renamed.
-    loose = {lower: name for lower, name in known.items() if name not in header}
-    names = [loose.get(cell.lower(), _unquote_formula(cell)) for cell in header]
+    loose = {key: name for key, name in known.items() if name not in header}
+    names = [loose.get(_key(cell), _unquote_formula(cell)) for cell in header]
     for name, count in Counter(filter(None, names)).items():
         if count > 1:
             raise InputError(f"{path}: has {count} columns named '{name}'; remove or rename all but one")
@@ -223,7 +240,8 @@ def _typed(path: Path, frame: pd.DataFrame, numbers: Sequence[str], text: Sequen
 
 def _decimal_mark(path: Path, columns: dict[Any, "pd.Series[str]"], separator: str | None) -> str:
     """Tells 1,5 from 1.5 by the cells that can be read in one way only, which 1,500 cannot."""
-    cells = pd.concat([pd.Series(dtype="str"), *(each for each in columns.values() if _is_numeric(each))])
+    numeric = filter(_is_numeric, map(_unspaced, columns.values()))
+    cells = pd.concat([pd.Series(dtype="str"), *numeric])
     marked = {mark: cells.str.fullmatch(_DECIMAL[mark]) for mark in ".,"}
     grouped = {mark: cells.str.fullmatch(_GROUPED[mark]) for mark in ".,"}
     for mark, other in (".,", ",."):
@@ -238,6 +256,10 @@ def _decimal_mark(path: Path, columns: dict[Any, "pd.Series[str]"], separator: s
     return "."
 
 
+def _unspaced(cells: "pd.Series[str]") -> "pd.Series[str]":
+    return cells.mask(cells.str.fullmatch(_SPACED), cells.str.replace(_SPACE, "", regex=True))
+
+
 def _is_numeric(cells: "pd.Series[str]") -> bool:
     return bool((cells.str.fullmatch(r"[-+\d.,eE]+") | cells.isin(_NO_VALUE)).mean() > 0.5)
 
@@ -245,7 +267,8 @@ def _is_numeric(cells: "pd.Series[str]") -> bool:
 def _numbers(cells: "pd.Series[str]", mark: str) -> "pd.Series[Any]":
     """NaN where a cell is not a number."""
     thousands = "," if mark == "." else "."
-    plain = cells.mask(cells.str.fullmatch(_GROUPED[mark]), cells.str.replace(thousands, ""))
+    plain = _unspaced(cells)
+    plain = plain.mask(plain.str.fullmatch(_GROUPED[mark]), plain.str.replace(thousands, ""))
     plain = plain.str.replace(mark, ".")
     values = pd.to_numeric(plain, errors="coerce")
     if values.dtype.kind == "f" and values.notna().all():
