@@ -69,7 +69,7 @@ def _winners(valid: pd.DataFrame, measurements: pd.DataFrame) -> "pd.Series[int]
     challenges = later.groupby("series")["time_ms"].min()
     champions = champions[~(champions["series"].map(challenges) < champions["search_ms"])]
     others = _fastest(valid[~valid["series"].isin(champions["series"])])
-    return pd.concat([champions["id"], others["id"]])
+    return pd.concat([champions, others])["id"]
 
 
 def _fastest(jobs: pd.DataFrame) -> pd.DataFrame:

@@ -1,0 +1,70 @@
+"""One configuration for a group of devices: the one that loses least against each device's own best."""
+
+import pandas as pd
+
+from farm.aggregate.bests import OURS
+from farm.database.record import DEFAULT
+from farm.model.device import TAG_NAMES
+from farm.model.measurement import Clock, Status
+
+_TASK = ["kernel", "precision", "problem"]
+_GROUPINGS: list[list[str]] = [["type", "vendor", "architecture"], ["type", "vendor"], []]
+_SHORTEST_MS = 1e-6
+"""Other tuners round a short time down to zero."""
+
+
+def defaults(series: pd.DataFrame, jobs: pd.DataFrame) -> pd.DataFrame:
+    """Per kernel, precision and problem: a default for each architecture, each vendor and type, and all.
+
+    `jobs` are the `standings`. A configuration that failed on a device of the group is out. Of those
+    timed on the most devices, the one with the lowest mean slowdown wins. Only ratios within one device
+    are added up, so devices may differ in speed and in clock. Open tags read `default`.
+    """
+    series = series[series.index.isin(jobs["series"].unique())]
+    codes, configurations = pd.factorize(jobs["configuration"], sort=True)
+    trials = pd.DataFrame(
+        {
+            "series": jobs["series"],
+            "code": codes,
+            "slowdown": _slowdowns(series, jobs),
+            "failed": jobs["status"] != Status.OK.value,
+            "verified": jobs["verified"].astype(bool),
+        }
+    )
+    series = series.assign(has_best=series.index.isin(jobs.loc[jobs["best"], "series"]))
+    with_architecture = series[~series["architecture"].isin(["", DEFAULT])]
+    chosen = pd.concat(
+        _choose(with_architecture if "architecture" in tags else series, trials, tags) for tags in _GROUPINGS
+    )
+    chosen["configuration"] = configurations.take(chosen.pop("code").to_numpy())
+    return chosen.assign(origin=OURS).sort_values([*_TASK, *TAG_NAMES]).reset_index(drop=True)
+
+
+def _slowdowns(series: pd.DataFrame, jobs: pd.DataFrame) -> "pd.Series[float]":
+    times = jobs["time_ms"].clip(lower=_SHORTEST_MS)
+    best = jobs["series"].map(times[jobs["best"]].set_axis(jobs.loc[jobs["best"], "series"].to_numpy()))
+    # A score already compares, and the best one is near zero: a ratio would let one device decide for all.
+    scored = jobs["series"].isin(series.index[series["clock"] == Clock.SCORE.value])
+    # A time below the winner's is a lucky search sample, since the finals have the last word.
+    return (times / best).mask(scored, 1 + times - best).clip(lower=1)
+
+
+def _choose(series: pd.DataFrame, trials: pd.DataFrame, tags: list[str]) -> pd.DataFrame:
+    grouped = series.groupby([*_TASK, *tags])
+    groups = grouped["has_best"].sum().reset_index(name="devices")
+    trials = trials.join(grouped.ngroup().rename("group"), on="series", how="inner")
+    candidates = trials.groupby(["group", "code"], as_index=False, sort=False).agg(
+        measured=("slowdown", "count"),
+        mean_slowdown=("slowdown", "mean"),
+        worst_slowdown=("slowdown", "max"),
+        failed=("failed", "max"),
+        verified=("verified", "min"),
+    )
+    candidates = candidates[~candidates.pop("failed")]
+    candidates = candidates[
+        candidates["measured"] == candidates.groupby("group")["measured"].transform("max")
+    ]
+    # Rounding keeps the order of the additions from deciding a tie.
+    ranked = candidates.round(9).sort_values(["mean_slowdown", "worst_slowdown", "code"])
+    chosen = ranked.drop_duplicates("group").join(groups, on="group").drop(columns="group")
+    return chosen.assign(**{tag: DEFAULT for tag in TAG_NAMES if tag not in tags})

@@ -1,0 +1,167 @@
+"""Builds a database from the measurements and the imported entries."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from farm.aggregate.bests import OURS, standings
+from farm.aggregate.defaults import defaults
+from farm.aggregate.entries import contests, pooled
+from farm.database.index import Index, slot
+from farm.database.record import Cost, Record, fallbacks, filed
+from farm.model.device import TAG_NAMES, Tags
+from farm.model.imported import ImportedEntry
+from farm.model.measurement import Status
+from farm.model.values import canonical, parse
+
+
+def records(
+    series: pd.DataFrame, measurements: pd.DataFrame, imported: Iterable[ImportedEntry] = ()
+) -> list[Record]:
+    """Bests and defaults under each kernel's name, and under each entry's.
+
+    An imported entry serves a device that has no best. An imported default comes before a computed one,
+    since it stands for devices that we may never have seen. Neither is kept if it is known to fail.
+    """
+    # Every step below moves rows, and a million texts move far slower than their codes.
+    texts = dict.fromkeys(["configuration", "purpose", "status", "message"], "category")
+    jobs = standings(series, measurements.drop(columns="card").astype(texts))
+    imports = Index(map(_untimed, imported))
+    struck = _failing(imports, series, jobs)
+    parts, pool = pooled(*contests(series, jobs))
+    entry_of = dict(zip(parts["kernel"], parts["entry"], strict=True))
+    entries = _merged(_tuned(parts, pool), entry_of, imports, struck)
+    taken = {record.kernel for record in entries}
+    tuned = entries + [record for record in _tuned(series, jobs) if record.kernel not in taken]
+
+    untimed = [record for record in imports.records if _slot(record) not in struck]
+    devices = {_slot(record) for record in tuned if record.level == "device"}
+    groups = {_slot(record) for record in untimed if record.level != "device"}
+    kept = [record for record in tuned if _slot(record) not in groups]
+    kept += [record for record in untimed if _slot(record) not in devices]
+    return sorted(kept, key=order)
+
+
+def order(record: Record) -> tuple[object, ...]:
+    """A lookup takes the first of equally near problems: ours before an import, then the largest."""
+    size = math.prod(abs(value) or 1 for value in record.problem.values() if not isinstance(value, str))
+    place = record.kernel, record.precision, record.device
+    return *place, record.origin != OURS, -size, canonical(record.problem)
+
+
+def tags_in(row: Any) -> Tags:
+    """The tags of a row from `itertuples`, as a record has them."""
+    return filed(Tags(**{tag: getattr(row, tag) for tag in TAG_NAMES}))
+
+
+def _slot(record: Record) -> object:
+    return slot(record.kernel, record.precision, record.device)
+
+
+def _tuned(series: pd.DataFrame, jobs: pd.DataFrame) -> list[Record]:
+    def record(row: Any, **measured: Any) -> Record:
+        return Record(
+            kernel=row.kernel,
+            precision=row.precision,
+            problem=parse(row.problem),
+            device=tags_in(row),
+            parameters=parse(row.configuration),
+            origin=row.origin,
+            verified=bool(row.verified),
+            **measured,
+        )
+
+    def cost(row: Any) -> Cost:
+        mean, worst = round(row.mean_slowdown, 4), round(row.worst_slowdown, 4)
+        return Cost(devices=row.devices, measured=row.measured, mean_slowdown=mean, worst_slowdown=worst)
+
+    winners = jobs[jobs["best"]].join(series.drop(columns="contest", errors="ignore"), on="series")
+    return [
+        *(record(row, clock=row.clock, time_ms=row.time_ms) for row in winners.itertuples()),
+        *(record(row, cost=cost(row)) for row in defaults(series, jobs).itertuples()),
+    ]
+
+
+def _merged(
+    tuned: list[Record], entry_of: dict[str, str], imports: Index, struck: set[object]
+) -> list[Record]:
+    """Joins the parts of each entry, wherever one of them has a record.
+
+    A part that has none there is taken from the imported entries, or else from its own defaults.
+    """
+    index = Index(sorted(tuned, key=order))
+    parts = defaultdict(list)
+    for part, entry in sorted(entry_of.items()):
+        parts[entry].append(part)
+    places = {
+        (entry_of[each.kernel], each.precision, each.device, canonical(each.problem)): each.problem
+        for each in tuned
+    }
+    merged = []
+    for (entry, precision, device, _), problem in places.items():
+        own = [each for part in parts[entry] if (each := index.at(part, precision, device, problem))]
+        lacking = sorted(set(parts[entry]) - {each.kernel for each in own})
+        borrowed = [index.find(part, precision, device, problem) for part in lacking]
+        shipped = imports.find(entry, precision, device, {})
+        # Later layers win. An entry that failed in one part may still be all that we have for another.
+        layers = (
+            [shipped, *borrowed, *own] if shipped and _slot(shipped) in struck else [*borrowed, shipped, *own]
+        )
+        parameters = {name: value for each in layers if each for name, value in each.parameters.items()}
+        merged.append(
+            replace(_sum(own), kernel=entry, problem=problem, parameters=dict(sorted(parameters.items())))
+        )
+    return merged
+
+
+def _sum(parts: Sequence[Record]) -> Record:
+    """What can be said of parts that run one after another. Their cost is at most the dearest part's."""
+    first, costs = parts[0], [part.cost for part in parts if part.cost]
+    timed = first.clock and all((part.clock, part.problem) == (first.clock, first.problem) for part in parts)
+    return replace(
+        first,
+        clock=first.clock if timed else None,
+        time_ms=sum(part.time_ms or 0 for part in parts) if timed else None,
+        verified=all(part.verified for part in parts),
+        cost=Cost(
+            devices=max(cost.devices for cost in costs),
+            measured=min(cost.measured for cost in costs),
+            mean_slowdown=max(cost.mean_slowdown for cost in costs),
+            worst_slowdown=max(cost.worst_slowdown for cost in costs),
+        )
+        if costs
+        else None,
+    )
+
+
+def _untimed(entry: ImportedEntry) -> Record:
+    return Record(
+        kernel=entry.kernel,
+        precision=entry.precision,
+        device=filed(entry.tags),
+        parameters=entry.parameters,
+        origin=entry.origin,
+    )
+
+
+def _failing(index: Index, series: pd.DataFrame, jobs: pd.DataFrame) -> set[object]:
+    """The slots whose record holds a configuration that failed on a device that it serves."""
+    suspects = series[series["entry"].isin(list(index.sizes))]
+    failures = jobs[(jobs["status"] != Status.OK.value) & jobs["series"].isin(suspects.index)]
+    failed = failures["configuration"].astype(object).groupby(failures["series"]).agg(set)
+    struck = set()
+    row: Any
+    for row in suspects.join(failed, how="inner").itertuples():
+        names = parse(next(iter(row.configuration)))
+        for place in fallbacks(tags_in(row)):
+            record = index.at(row.entry, row.precision, place, {})
+            if (
+                record
+                and canonical({name: record.parameters.get(name) for name in names}) in row.configuration
+            ):
+                struck.add(_slot(record))
+    return struck
