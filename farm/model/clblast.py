@@ -1,10 +1,14 @@
 """CLBlast's names: what its tuners call a kernel family, and what its database calls the entry."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
+from farm.model.values import Values
+
 PRECISIONS = {"16": "Half", "32": "Single", "64": "Double", "3232": "ComplexSingle", "6464": "ComplexDouble"}
+TYPES = {"16": "float16", "32": "float32", "64": "float64", "3232": "complex64", "6464": "complex128"}
+"""The numpy type of each precision."""
 
 ENTRIES = {
     entry: tuple(parameters.split())
@@ -86,3 +90,15 @@ FAMILIES = {
         ("trsv_routine", "trsv_routine", {"n": 1024}, ()),
     ]
 }
+
+
+def first_family(entry: str) -> Family:
+    """The stages of an entry agree in their folder and their problem."""
+    return next(family for family in FAMILIES.values() if family.entry == entry)
+
+
+def fits_library(parameters: Values, names: Iterable[str]) -> bool:
+    """Whether these are exactly the named parameters, each a `size_t`."""
+    return parameters.keys() == set(names) and all(
+        type(value) is int and 0 <= value < 2**64 for value in parameters.values()
+    )

@@ -1,0 +1,48 @@
+"""The little of C that databases need: string literals, and initializers in braces."""
+
+import codecs
+import re
+from dataclasses import dataclass, field
+
+_TOKEN = re.compile(r'//.*|/\*[\s\S]*?\*/|"(?:[^"\\\n]|\\.)*"|[\w:.+-]+|[^\s,]')
+# Two question marks can start a trigraph.
+_UNSAFE = re.compile(rb'[^ -~]|["\\]|(?<=\?)\?')
+
+
+def quote(text: str) -> str:
+    """A string literal in ASCII. Octal escapes, unlike hexadecimal ones, cannot swallow what follows."""
+    short = {b'"': rb"\"", b"\\": rb"\\", b"\n": rb"\n"}
+    escaped = _UNSAFE.sub(lambda match: short.get(match[0]) or b"\\%03o" % ord(match[0]), text.encode())
+    return f'"{escaped.decode()}"'
+
+
+def unquote(literal: str) -> str:
+    escaped = codecs.decode(literal[1:-1].encode(), "unicode_escape")
+    return escaped.encode("latin-1").decode(errors="ignore")
+
+
+@dataclass(kw_only=True, slots=True)
+class Braces:
+    start: int
+    end: int = 0
+    """Just past the closing brace."""
+    items: "list[Braces | str]" = field(default_factory=list)
+    """The inner braces and other tokens, without commas and comments."""
+
+
+def initializer(text: str, start: int) -> Braces | None:
+    """The braces that open at `start`, or None if they never close."""
+    stack = [Braces(start=start)]
+    for match in _TOKEN.finditer(text, start + 1):
+        token = match[0]
+        if token == "{":
+            stack[-1].items.append(inner := Braces(start=match.start()))
+            stack.append(inner)
+        elif token == "}":
+            closed = stack.pop()
+            closed.end = match.end()
+            if not stack:
+                return closed
+        elif not token.startswith(("//", "/*")):
+            stack[-1].items.append(token)
+    return None

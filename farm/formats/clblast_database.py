@@ -1,0 +1,89 @@
+"""CLBlast's `database.json`, where `database.py` collects the tuners' files."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import pydantic
+
+from farm.formats.clblast_runs import FIX, Header, Run, Time
+from farm.formats.documents import parsed, validated
+from farm.model.clblast import FAMILIES, folder_of
+from farm.model.imported import ImportedSeries
+from farm.model.values import Values
+
+ORIGIN = "clblast-database"
+
+_SCALARS = {"2.00": "2.000000", "2.00+0.50i": "2+0.5i"}
+"""How `database.py` respells alpha and beta."""
+
+
+class _Section(Header):
+    kernel: str = ""
+    parameter_names: list[str]
+    results: list[tuple[str, Time]]
+
+    @pydantic.model_validator(mode="after")
+    def _check_results(self) -> Self:
+        pattern = re.compile(",".join([r"\s*\d+\s*"] * len(self.parameter_names)))
+        for values, _ in self.results:
+            if not pattern.fullmatch(values):
+                raise ValueError(f"{values!r} in results is not a whole number for each of parameter_names")
+        return self
+
+    def stages(self) -> Iterator[ImportedSeries]:
+        """The file drops a family's stage. `kernel` tells xdot's two apart, and GEMMK xgemm's two kinds."""
+        names = [name for name in FAMILIES if folder_of(name) == self.kernel_family]
+        first = next((name for name in names if FAMILIES[name].function == self.kernel), self.kernel_family)
+        results = defaultdict(list)
+        for text, time_ms in self.results:
+            parameters = dict(zip(self.parameter_names, map(int, text.split(",")), strict=True))
+            stage = "xgemm_11" if first == "xgemm_1" and parameters.get("GEMMK") else first
+            results[stage].append((parameters, time_ms))
+        return (self.series(ORIGIN, stage, own) for stage, own in results.items())
+
+
+class _File(pydantic.BaseModel):
+    sections: list[_Section]
+
+
+def recognises(head: bytes) -> bool:
+    return bool(re.search(rb'"sections"\s*:\s*\[', head))
+
+
+def read(data: bytes, path: Path) -> list[ImportedSeries]:
+    file = validated(_File, parsed(data, path, FIX), path, FIX)
+    return [series for section in file.sections for series in section.stages()]
+
+
+def render(runs: Sequence[Run]) -> str:
+    """The stages that compete for an entry share a section."""
+    sections = defaultdict(list)
+    for run in runs:
+        sections[folder_of(run.family.name), run.family.function, run.precision, run.device.tags].append(run)
+    document = {"sections": [_section(sections[key]) for key in sorted(sections)]}
+    return json.dumps(document, indent=2, sort_keys=True) + "\n"
+
+
+def _section(stages: list[Run]) -> dict[str, Any]:
+    def joined(parameters: Values) -> str:
+        return ",".join(str(parameters[name]) for name in sorted(parameters))
+
+    first = stages[0]
+    times: dict[str, float] = {}
+    for parameters, time_ms in sorted(
+        (each for run in stages for each in run.results), key=lambda each: each[1]
+    ):
+        times.setdefault(joined(parameters), time_ms)
+    return {
+        "kernel_family": folder_of(first.family.name),
+        "kernel": first.family.function,
+        "precision": first.precision,
+        **{key: _SCALARS.get(text, text) for key, text in first.arguments().items()},
+        **first.device_fields(),
+        "parameter_names": sorted(first.results[0][0]),
+        "results": list(times.items()),
+    }
