@@ -1,24 +1,40 @@
-"""Strategies by name."""
+"""Strategies by name: ours, and those that installed packages offer."""
 
-import pkgutil
+from importlib.metadata import EntryPoint, entry_points
 
 from farm.model.errors import InputError
 from farm.model.values import suggest
 from farm.search.strategy import Strategy
 
-_BUILT_IN = {
+GROUP = "tunefarm.strategies"
+BUILT_IN = {
     "exhaustive": "farm.search.exhaustive:Exhaustive",
+    "guided": "farm.search.guided:Guided",
     "random": "farm.search.random:Random",
 }
 
 
 def default_strategy(*, limited: bool) -> str:
     """The strategy for a sweep that names none. `limited`: it has a budget, a time or a patience."""
-    return "random" if limited else "exhaustive"
+    return "guided" if limited else "exhaustive"
 
 
 def find_strategy(name: str) -> type[Strategy]:
-    if name not in _BUILT_IN:
-        raise InputError(f"--strategy {name}: no such strategy; {suggest(name, _BUILT_IN)}")
-    strategy: type[Strategy] = pkgutil.resolve_name(_BUILT_IN[name])
+    entry = EntryPoint(name, BUILT_IN[name], GROUP) if name in BUILT_IN else _installed(name)
+    try:
+        strategy = entry.load()
+    except Exception as error:
+        raise InputError(
+            f"--strategy {name}: {entry.value} cannot be loaded: {type(error).__name__}: {error}"
+        ) from error
+    if not (isinstance(strategy, type) and issubclass(strategy, Strategy)):
+        raise InputError(f"--strategy {name}: {entry.value} must be a subclass of farm.Strategy")
     return strategy
+
+
+def _installed(name: str) -> EntryPoint:
+    installed = entry_points(group=GROUP)
+    if name not in installed.names:
+        known = [*BUILT_IN, *sorted(installed.names)]
+        raise InputError(f"--strategy {name}: no such strategy; {suggest(name, known)}")
+    return installed[name]

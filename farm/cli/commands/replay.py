@@ -1,0 +1,58 @@
+"""`farm replay`."""
+
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from farm.cli.options import Json
+from farm.cli.output import notice, print_json, print_table
+from farm.model.settings import Settings
+
+app = typer.Typer()
+
+
+@app.command()
+def replay(
+    table: Annotated[
+        Path, typer.Argument(help="A CSV of parameter columns and time_ms, empty for a failure.")
+    ],
+    strategy: Annotated[
+        str | None, typer.Option(metavar="NAME", help="By default guided; with no limit, exhaustive.")
+    ] = None,
+    budget: Annotated[int | None, typer.Option(help="Rows to try in a run, failures included.")] = None,
+    patience: Annotated[
+        int | None, typer.Option(help="Stop after this many rows with no better time.")
+    ] = None,
+    seed: Annotated[int, typer.Option(help="The first run's; each further run takes the next.")] = 0,
+    runs: Annotated[int, typer.Option(min=1, help="How many searches.")] = 1,
+    priors: Annotated[
+        list[Path] | None,
+        typer.Option("--prior", metavar="TABLE", help="Results from elsewhere to learn from. Repeatable."),
+    ] = None,
+    batch: Annotated[int, typer.Option(min=1, help="Rows proposed before their times are shown.")] = 8,
+    as_json: Json = False,
+) -> None:
+    """Run a search strategy against a recorded space, with no device."""
+    from farm.formats.recorded import read_recorded
+    from farm.search.replay import Recording
+    from farm.search.strategy import Result
+
+    settings = Settings(strategy=strategy, budget=budget, patience=patience, seed=seed)
+    recording = Recording([Result(*row) for row in read_recorded(table)], str(table))
+    names = list(recording.results[0].configuration)
+    elsewhere = [[Result(*row) for row in read_recorded(path, names)] for path in priors or ()]
+    done = [recording.replay(replace(settings, seed=seed + run), elsewhere, batch) for run in range(runs)]
+    if as_json:
+        print_json({"optimum_ms": recording.optimum_ms, "runs": [asdict(run) for run in done]})
+        return
+    shares = [recording.share(run.rows) for run in done]
+    print_table(
+        ["seed", "tried", "best ms", "of optimum"],
+        (
+            [run.seed, len(run.rows), run.best_ms, f"{share:.1%}"]
+            for run, share in zip(done, shares, strict=True)
+        ),
+    )
+    notice(f"The optimum is {recording.optimum_ms} ms; the mean share of it is {sum(shares) / runs:.1%}.")

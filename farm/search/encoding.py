@@ -1,0 +1,46 @@
+"""Configurations as numbers that a model can learn from."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from farm.model.values import Value
+from farm.sweep.space import Points, Space
+
+Floats = NDArray[np.float64]
+
+_MAX_CATEGORIES = 16
+"""A parameter with more text values than this gets no column per value."""
+
+
+class Encoding:
+    """Gives each parameter that varies a few columns, all between 0 and 1."""
+
+    def __init__(self, space: Space) -> None:
+        self._tables = [_columns(values) for values in space.parameters.values()]
+
+    def __call__(self, digits: Points, parameters: Sequence[int] | None = None) -> Floats:
+        """A row for each row of `digits`, from all parameters or from those at the given places."""
+        places = range(len(self._tables)) if parameters is None else parameters
+        columns = [self._tables[place][digits[:, place]] for place in places]
+        return np.hstack([np.empty((len(digits), 0)), *columns])
+
+
+def _columns(values: Sequence[Value]) -> Floats:
+    """A row per value."""
+    columns: list[Sequence[float]]
+    if any(isinstance(value, str) for value in values):
+        few = 2 < len(values) <= _MAX_CATEGORIES
+        columns = np.eye(len(values)).tolist() if few else [range(len(values))]
+    else:
+        columns = [np.argsort(np.argsort(values)).tolist()]
+        if all(isinstance(value, int) for value in values):
+            # Warps, cache lines and vector units make speed jump at powers of two and their multiples.
+            whole = [abs(int(value)) for value in values]
+            columns.append([number.bit_count() <= 1 for number in whole])
+            columns.append([(number & -number).bit_length() for number in whole])
+    table = np.array(columns, float)
+    table = table[np.ptp(table, axis=1) > 0]
+    table = (table - table.min(axis=1, keepdims=True)) / np.ptp(table, axis=1, keepdims=True)
+    return np.unique(table.round(9), axis=0).T

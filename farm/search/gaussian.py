@@ -1,0 +1,103 @@
+"""Gaussian process regression: Matérn 3/2, with a length scale per column.
+
+scikit-learn's builds an array of rows x rows x columns for each gradient. This one needs one matrix
+product, which is what lets a search refit while it keeps a device busy.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import linalg, optimize
+
+from farm.search.encoding import Floats
+
+_BLOCK = 2**15
+_ITERATIONS = 20
+_LOG_NOISE, _LOG_VARIANCE, _LOG_LENGTH = -4.0, 0.0, 0.5
+"""The centres of the settings' log-normal priors, for columns in [0, 1] and a target of variance 1."""
+_REACH = 4.0
+"""How many standard deviations from its centre a setting may go."""
+
+
+class Process:
+    """The posterior, given rows `x` and their targets `y`."""
+
+    def __init__(self, x: Floats, y: Floats, settings: Floats) -> None:
+        """`settings` come from `fit_settings`, perhaps of fewer rows."""
+        self._noise, self._variance = np.exp(settings[:2])
+        self._lengths = np.exp(settings[2:])
+        self._x = x / self._lengths
+        self._centre, self._spread = y.mean(), y.std() or 1.0
+        covariance = self._kernel(self._x, self._x) + self._noise * np.eye(len(x))
+        self._whiten = linalg.lapack.dtrtri(linalg.cholesky(covariance, lower=True), lower=True)[0].T
+        self._weights = self._whiten @ ((y - self._centre) @ self._whiten)
+
+    def mean(self, x: Floats) -> Floats:
+        return np.concatenate([self._centre + cross @ self._weights for cross in self._blocks(x)])
+
+    def marginals(self, x: Floats) -> Floats:
+        """The rows' means, and their variances."""
+        parts = []
+        for cross in self._blocks(x):
+            explained = cross @ self._whiten
+            variance = self._variance - np.einsum("ij,ij->i", explained, explained)
+            parts.append([self._centre + cross @ self._weights, variance * self._spread**2])
+        return np.hstack(parts)
+
+    def covariance(self, x: Floats) -> Floats:
+        """Between measurements of the rows, so with noise on the diagonal."""
+        scaled = x / self._lengths
+        explained = self._kernel(scaled, self._x) @ self._whiten
+        covariance = self._kernel(scaled, scaled) - explained @ explained.T + self._noise * np.eye(len(x))
+        return np.asarray(covariance * self._spread**2)
+
+    def _blocks(self, x: Floats) -> Iterator[Floats]:
+        """The covariances with the known rows, in pieces that stay in the processor's cache."""
+        pieces = np.array_split(x / self._lengths, 1 + len(x) * len(self._x) // _BLOCK)
+        return (self._kernel(piece, self._x) for piece in pieces)
+
+    def _kernel(self, a: Floats, b: Floats) -> Floats:
+        distance = _distances(a, b)
+        return np.asarray((1 + distance) * np.exp(np.log(self._variance) - distance))
+
+
+def fit_settings(x: Floats, y: Floats) -> Floats:
+    """The logarithms of the most probable noise, variance and length scales."""
+    centres = np.array([_LOG_NOISE, _LOG_VARIANCE, *[_LOG_LENGTH] * x.shape[1]])
+    found = optimize.minimize(
+        _loss,
+        centres,
+        (centres, x, (y - y.mean()) / (y.std() or 1.0)),
+        method="L-BFGS-B",
+        jac=True,
+        bounds=optimize.Bounds(centres - _REACH, centres + _REACH),
+        options={"maxiter": _ITERATIONS, "ftol": 1e-3},
+    )
+    return np.asarray(found.x)
+
+
+def _loss(settings: Floats, centres: Floats, x: Floats, y: Floats) -> tuple[float, Floats]:
+    """The negative log posterior of the settings, and its gradient."""
+    noise, variance = np.exp(settings[:2])
+    scaled = x / np.exp(settings[2:])
+    distance = _distances(scaled, scaled)
+    decay = variance * np.exp(-distance)
+    signal = (1 + distance) * decay
+    lower = linalg.cholesky(signal + noise * np.eye(len(x)), lower=True, check_finite=False)
+    whiten = linalg.lapack.dtrtri(lower, lower=True)[0]
+    inverse = whiten.T @ whiten
+    weights = inverse @ y
+    slope = (inverse - np.outer(weights, weights)) / 2
+    pull = 3 * slope * decay
+    by_length = 2 * (pull.sum(axis=1) @ scaled**2 - (scaled * (pull @ scaled)).sum(axis=0))
+    gradient = np.array([noise * np.trace(slope), (slope * signal).sum(), *by_length])
+    stray = settings - centres
+    return y @ weights / 2 + np.log(np.diag(lower)).sum() + stray @ stray / 2, gradient + stray
+
+
+def _distances(a: Floats, b: Floats) -> Floats:
+    """Euclidean, times Matérn's root of 3."""
+    squares: Floats = a @ (-6 * b.T)
+    squares += 3 * (a**2).sum(axis=1)[:, None]
+    squares += 3 * (b**2).sum(axis=1)
+    return np.sqrt(np.abs(squares, out=squares), out=squares)

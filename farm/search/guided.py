@@ -1,0 +1,180 @@
+"""Bayesian optimisation in batches, which starts from the kernel's results elsewhere.
+
+A Gaussian process predicts each configuration's merit, from its values and from its speed at each
+source. How far a source is trusted is one more length scale that the process learns.
+"""
+
+import math
+from collections.abc import Sequence
+from functools import cache, cached_property
+
+import numpy as np
+from scipy.special import ndtr
+from threadpoolctl import ThreadpoolController
+
+from farm.model.values import Values
+from farm.search.candidates import Candidates
+from farm.search.encoding import Encoding, Floats
+from farm.search.gaussian import Process, fit_settings
+from farm.search.merit import merits, representatives
+from farm.search.strategy import Result, Strategy
+from farm.search.transfer import Source, complementary, source_of
+from farm.sweep.space import Points, Space
+
+_OPENING = 8
+"""How many results the first model needs."""
+_USEFUL_CORRELATION = 0.5
+
+# These bound the cost of a proposal, however large the space, the store and the sweep are.
+_MODEL_ROWS = 512
+_FIT_ROWS = 192
+_REFIT_GROWTH = 1.25
+_SOURCES = 8
+_SAMPLE = 1024
+_CENTRES = 8
+_SHORTLIST = 256
+_MAX_PLAN = 128
+_MAX_PENDING = 256
+_RESULTS_PER_PLANNED = 24
+"""The more results there are, the less a few new ones change, and the further ahead it plans."""
+
+_thread_pools = cache(ThreadpoolController)
+
+
+class Guided(Strategy):
+    learns = True
+
+    def __init__(self, space: Space, *, seed: int = 0, priors: Sequence[Sequence[Result]] = ()) -> None:
+        super().__init__(space, seed=seed, priors=priors)
+        self._random = np.random.default_rng(seed % 2**64)
+        self._encoding = Encoding(space)
+        self._candidates = Candidates(space, self._random)
+        self._times: dict[int, float] = {}
+        self._pending: list[int] = []
+        self._planned: list[int] = []
+        self._promising: Points = np.empty(0, np.int64)
+        self._trusted: list[Source] = []
+        self._settings: Floats = np.empty(0)
+        self._refit_at = 0.0
+
+    def ask(self, n: int) -> Sequence[Values]:
+        self._planned = [point for point in self._planned if point not in self._times]
+        # BLAS's threads slow matrices this small down, and the builders need the cores.
+        with _thread_pools().limit(limits=1):
+            while (missing := n - len(self._planned)) > 0:
+                plan = self._plan(min(_MAX_PLAN, max(missing, len(self._times) // _RESULTS_PER_PLANNED)))
+                if not plan:
+                    break
+                self._planned += plan
+                self._pending += plan
+                self._candidates.tried.update(plan)
+        asked, self._planned = self._planned[:n], self._planned[n:]
+        return self.space.configurations(np.array(asked, np.int64))
+
+    def tell(self, results: Sequence[Result]) -> None:
+        for result in results:
+            if (point := self.space.point_of(result.configuration)) is not None:
+                self._times[point] = math.inf if result.time_ms is None else result.time_ms
+                self._candidates.tried.add(point)
+
+    @cached_property
+    def _sources(self) -> list[Source]:
+        return [source for each in self.priors if (source := source_of(each, self.space, self._encoding))]
+
+    @cached_property
+    def _winners_elsewhere(self) -> tuple[Points, Floats]:
+        """The sources' fastest configurations, and the speed of each at every source."""
+        points = self._candidates.among(
+            np.concatenate([each.winners(self._random) for each in self._sources])
+        )
+        points = self._random.permutation(points)
+        return points, np.column_stack([source.speeds(points) for source in self._sources])
+
+    def _plan(self, count: int) -> list[int]:
+        self._pending = [point for point in self._pending if point not in self._times][-_MAX_PENDING:]
+        if len(self._times) < _OPENING or len(set(self._times.values())) == 1:
+            return self._open(count)
+        points = np.fromiter(self._times, np.int64)
+        merit = merits(np.fromiter(self._times.values(), float))
+        rows = representatives(merit, _MODEL_ROWS)
+        points, merit = points[rows], merit[rows]
+        if len(self._times) >= self._refit_at:
+            self._refit(points, merit)
+        model = Process(self._features(points), merit, self._settings)
+        self._promising = self._shortlist(model, points[:_CENTRES], merit[0])
+        x = self._features(np.array([*self._pending, *self._promising], np.int64))
+        chosen = _spread_out(model.mean(x), model.covariance(x), merit[0], len(self._pending), count)
+        return [int(self._promising[row - len(self._pending)]) for row in chosen]
+
+    def _open(self, count: int) -> list[int]:
+        """Proposals without a model: winners from elsewhere, and random points in case they mislead."""
+        winners: list[int] = []
+        if self._sources:
+            points, speed = self._winners_elsewhere
+            tried = self._candidates.tried
+            order = points[complementary(speed, (len(tried) + count + 1) // 2)].tolist()
+            winners = [point for point in order if point not in tried]
+        return list(dict.fromkeys([*winners, *self._candidates.anywhere(count).tolist()]))[:count]
+
+    def _refit(self, points: Points, merit: Floats) -> None:
+        rows = representatives(merit, _FIT_ROWS)
+        points, merit = points[rows], merit[rows]
+        agreement = {source: _agreement(source.speeds(points), merit) for source in self._sources}
+        # A source has the benefit of the doubt, which shrinks as results arrive.
+        enough = _USEFUL_CORRELATION - 2 / math.sqrt(len(points))
+        ranked = sorted(agreement, key=lambda source: -agreement[source])
+        self._trusted = [source for source in ranked[:_SOURCES] if agreement[source] > enough]
+        self._settings = fit_settings(self._features(points), merit)
+        self._refit_at = len(self._times) * _REFIT_GROWTH
+
+    def _features(self, points: Points) -> Floats:
+        elsewhere = [source.speeds(points) for source in self._trusted]
+        return np.column_stack([self._encoding(self.space.digits(points)), *elsewhere])
+
+    def _shortlist(self, model: Process, best: Points, to_beat: float) -> Points:
+        """The untried points that promise most, found by one step uphill from a broad first look."""
+
+        def gains(points: Points) -> Floats:
+            mean, variance = model.marginals(self._features(points))
+            return _expected_improvement(mean, variance, to_beat)
+
+        known = [self._promising, self._winners_elsewhere[0]] if self._sources else [self._promising]
+        points = np.union1d(self._candidates.anywhere(_SAMPLE), self._candidates.around(best))
+        points = np.union1d(points, self._candidates.among(np.concatenate(known)))
+        gain = gains(points)
+        uphill = np.setdiff1d(self._candidates.around(points[np.argsort(-gain)[:_CENTRES]]), points)
+        return np.concatenate([points, uphill])[
+            np.argsort(-np.concatenate([gain, gains(uphill)]))[:_SHORTLIST]
+        ]
+
+
+def _agreement(speed: Floats, merit: Floats) -> float:
+    return float(np.corrcoef(speed, merit)[0, 1]) if speed.std() > 1e-9 else 0.0
+
+
+def _expected_improvement(mean: Floats, variance: Floats, to_beat: float) -> Floats:
+    spread = np.sqrt(variance.clip(1e-12))
+    lead = (mean - to_beat) / spread
+    return np.asarray(spread * (lead * ndtr(lead) + np.exp(-(lead**2) / 2) / math.sqrt(2 * math.pi)))
+
+
+def _spread_out(mean: Floats, covariance: Floats, to_beat: float, pending: int, count: int) -> list[int]:
+    """Chooses up to `count` rows after the first `pending`, which are being measured already.
+
+    Each row in flight is taken to come out as predicted. That removes the doubt around it, and with it
+    the reason to try its neighbours at the same time.
+    """
+    taken: list[int] = []
+    variance = np.diag(covariance).copy()
+    factors = np.zeros((min(pending + count, len(mean)), len(mean)))
+    for step in range(len(factors)):
+        row = step
+        if step >= pending:
+            gain = _expected_improvement(mean, variance, to_beat)
+            gain[taken] = -1
+            row = int(gain.argmax())
+        factors[step] = (covariance[row] - factors[:step, row] @ factors[:step]) / math.sqrt(variance[row])
+        variance -= factors[step] ** 2
+        to_beat = max(to_beat, mean[row])
+        taken.append(row)
+    return taken[pending:]
