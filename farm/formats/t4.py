@@ -1,0 +1,141 @@
+"""T4, the results format that Kernel Tuner and KTT share."""
+
+import json
+import re
+import statistics
+from pathlib import Path
+from typing import Any, Literal
+
+import pydantic
+
+from farm.formats.documents import parsed, validated
+from farm.formats.tuner_runs import Identity, Run, configuration_of, identity_of, is_time, problem_of
+from farm.model.errors import InputError
+from farm.model.imported import ImportedSeries
+from farm.model.measurement import Measurement, Status, failure
+from farm.model.values import parse
+
+ORIGIN = "t4"
+_FIX = "see the T4 results schema"
+_INVALIDITIES = {
+    Status.OK: "correct",
+    Status.WRONG: "correctness",
+    Status.BUILD_FAILED: "compile",
+    Status.UNSUPPORTED: "constraints",
+    Status.CRASHED: "runtime",
+    Status.TIMEOUT: "timeout",
+}
+_STATUSES = {invalidity: status for status, invalidity in _INVALIDITIES.items()}
+_TIME_NAMES = ("time", "totalduration", "duration", "runtime")
+_MILLISECONDS = {
+    **dict.fromkeys(("s", "seconds"), 1e3),
+    # Kernel Tuner has written both spellings.
+    **dict.fromkeys(("ms", "milliseconds", "miliseconds"), 1.0),
+    **dict.fromkeys(("us", "µs", "microseconds"), 1e-3),
+    **dict.fromkeys(("ns", "nanoseconds"), 1e-6),
+}
+
+
+class _Quantity(pydantic.BaseModel):
+    name: str = ""
+    value: Any = None
+    unit: str = ""
+
+
+class _Times(pydantic.BaseModel):
+    runtimes: list[Any] = []
+    validation: float = 0
+
+
+class _Result(pydantic.BaseModel):
+    configuration: dict[str, Any]
+    times: _Times = _Times()
+    invalidity: Literal["correct", "correctness", "compile", "constraints", "runtime", "timeout"]
+    correctness: float = 1
+    measurements: list[_Quantity] = []
+
+
+class _Metadata(pydantic.BaseModel):
+    timeunit: str = ""
+    kernel_name: str = ""
+    device: str = pydantic.Field("", validation_alias=pydantic.AliasChoices("device", "device_name"))
+    problem_size: Any = None
+    tunefarm: Identity | None = None
+
+
+class _Results(pydantic.BaseModel):
+    metadata: _Metadata = _Metadata()
+    results: list[_Result]
+
+
+def recognises(head: bytes) -> bool:
+    has_no_results = b'"schema_version"' in head and bool(re.search(rb'"results"\s*:\s*\[\s*\]', head))
+    return has_no_results or (b'"results"' in head and b'"configuration"' in head)
+
+
+def read(data: bytes, path: Path) -> list[ImportedSeries]:
+    document = validated(_Results, parsed(data, path, "have the tuner write it again"), path, _FIX)
+    about = document.metadata
+    measurements = [
+        _measurement(result, about.timeunit, f"{path}: results[{number}]")
+        for number, result in enumerate(document.results)
+    ]
+    problem = problem_of(about.problem_size)
+    identity = about.tunefarm or identity_of(path, about.kernel_name, about.device, problem)
+    return [identity.series(ORIGIN, measurements)]
+
+
+def _measurement(result: _Result, timeunit: str, where: str) -> Measurement:
+    configuration, status = configuration_of(result.configuration), _STATUSES[result.invalidity]
+    if status is not Status.OK:
+        return failure(configuration, status, f"T4 invalidity '{result.invalidity}'")
+    stated = next((each for each in result.measurements if each.name.lower() in _TIME_NAMES), None)
+    if stated and not is_time(stated.value):
+        return failure(configuration, Status.CRASHED, str(stated.value))
+    if not result.correctness:
+        return failure(configuration, Status.WRONG, "T4 correctness 0")
+    unit = stated.unit if stated else ""
+    scale = _milliseconds(timeunit or unit, where)
+    samples = tuple(sample * scale for sample in result.times.runtimes if is_time(sample))
+    if not stated and not samples:
+        raise InputError(f"{where}: is correct, but has no time; add times.runtimes or a measurement 'time'")
+    return Measurement(
+        configuration=configuration,
+        status=Status.OK,
+        time_ms=stated.value * _milliseconds(unit or timeunit, where)
+        if stated
+        else statistics.median(samples),
+        samples=samples,
+        verified=result.times.validation > 0,
+    )
+
+
+def _milliseconds(unit: str, where: str) -> float:
+    if (scale := _MILLISECONDS.get(unit.strip().lower() or "ms")) is None:
+        raise InputError(f"{where}: '{unit}' is no unit of time; write s, ms, us or ns")
+    return scale
+
+
+def render(run: Run) -> str:
+    metadata = {
+        "timeunit": "milliseconds",
+        "kernel_name": run.function,
+        "device": run.identity.tags.name,
+        "tunefarm": run.identity.model_dump(mode="json"),
+    }
+    results = ",\n".join(json.dumps(_result(run, each)) for each in run.measurements)
+    return (
+        f'{{"schema_version": "1.0.0",\n"metadata": {json.dumps(metadata)},\n"results": [\n{results}\n]}}\n'
+    )
+
+
+def _result(run: Run, measurement: Measurement) -> dict[str, Any]:
+    configuration, is_ok = parse(measurement.configuration), measurement.status is Status.OK
+    return {
+        "configuration": {name: configuration[name] for name in run.parameters},
+        "times": {"runtimes": measurement.samples or [measurement.time_ms]} if is_ok else {},
+        "invalidity": _INVALIDITIES[measurement.status],
+        "correctness": int(is_ok),
+        "measurements": [{"name": "time", "value": measurement.time_ms, "unit": "ms"}] if is_ok else [],
+        "objectives": ["time"],
+    }

@@ -1,0 +1,91 @@
+"""What Kernel Tuner's caches and T4 results share: one kernel and problem on one device."""
+
+import json
+import logging
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pydantic
+
+from farm.model.device import Device, Tags
+from farm.model.imported import ImportedSeries
+from farm.model.measurement import Clock, Measurement
+from farm.model.values import Value, Values, canonical
+
+log = logging.getLogger(__name__)
+
+_VENDORS = {
+    "NVIDIA": r"nvidia|geforce|tesla|quadro|titan|[gr]tx",
+    "AMD": r"amd|radeon|instinct|gfx\d",
+    "Intel": r"intel",
+    "Apple": r"apple",
+}
+_PROCESSOR = r"\bcpu\b|xeon|epyc|ryzen|core\(tm\)|pthread"
+_FAILED_MS = 1e20
+"""Kernel Tuner once wrote this time for a failure."""
+
+
+class Identity(pydantic.BaseModel):
+    """What these formats have no place for. Our exports add it, so that an import files them rightly."""
+
+    kernel: str = pydantic.Field(min_length=1)
+    precision: str = "32"
+    entry: str | None = None
+    problem: dict[str, Value] = {}
+    tags: Tags
+    driver: str = ""
+    compute_units: int = pydantic.Field(0, ge=0, lt=2**31)
+    clock: Clock = Clock.EVENT
+
+    def series(self, origin: str, measurements: Sequence[Measurement]) -> ImportedSeries:
+        device = Device(tags=self.tags, driver=self.driver, compute_units=self.compute_units)
+        alike = self.model_dump(include={"kernel", "precision", "entry", "problem", "clock"})
+        return ImportedSeries(origin=origin, device=device, measurements=measurements, **alike)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run:
+    """What one file holds."""
+
+    identity: Identity
+    function: str
+    parameters: Sequence[str]
+    """In the sweep's order."""
+    measurements: Sequence[Measurement]
+
+
+def identity_of(path: Path, kernel: str, device: str, problem: Values) -> Identity:
+    """For a file that gives names at most. The device's tags are told from its name."""
+    stem = re.sub(r"([-_.]T4)?(\.json)?(\.gz)?$", "", path.name, count=1, flags=re.IGNORECASE) or path.name
+    for what, name in (("kernel", kernel), ("device", device)):
+        if not name.strip():
+            log.info("%s names no %s; unless --%s gives one, it is %r", path, what, what, stem)
+    name = device.strip() or stem
+    vendors = (vendor for vendor, words in _VENDORS.items() if re.search(words, name, re.IGNORECASE))
+    kind = "CPU" if re.search(_PROCESSOR, name, re.IGNORECASE) else "GPU"
+    tags = Tags(type=kind, vendor=next(vendors, "unknown"), architecture="", name=name)
+    return Identity(kernel=kernel.strip() or stem, problem=dict(problem), tags=tags)
+
+
+def problem_of(size: Any) -> dict[str, Value]:
+    """Names the parts of Kernel Tuner's problem size."""
+    sizes = [] if size is None else size if isinstance(size, list) else [size]
+    return {f"size_{axis}": _value(each) for axis, each in zip("xyz", sizes, strict=False)}
+
+
+def configuration_of(values: Mapping[str, Any]) -> str:
+    return canonical({name: _value(value) for name, value in values.items()})
+
+
+def is_time(value: Any) -> bool:
+    return type(value) in (int, float) and 0 <= value < _FAILED_MS
+
+
+def _value(value: Any) -> Value:
+    """Python's tuners take any object for a value. What is not one of ours becomes its text."""
+    is_ours = math.isfinite(value) if isinstance(value, float) else isinstance(value, Value)
+    return value if is_ours else json.dumps(value)
