@@ -1,0 +1,232 @@
+"""The builders of a host, and the queue of programs that they work through."""
+
+import contextlib
+import functools
+import os
+import threading
+from collections import deque
+from collections.abc import Hashable, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass, field, replace
+
+from farm.model.environment import number
+from farm.model.job import Job
+from farm.model.source import with_macros
+from farm.model.stopwatch import Stopwatch
+from farm.model.values import fingerprint
+from workers.building.packing import Packer, suffix
+from workers.building.variants import Source
+from workers.child import Child, ChildLostError
+from workers.messages import BUILD_SECONDS, Located, Program
+from workers.turns import turn
+
+_VARIANTS_KEPT = 4096
+_PACK = 8
+
+Built = Future[tuple[Program, str]]
+"""A program, with the suffix of this variant's kernels in it."""
+
+
+def builder_count() -> int:
+    """On a larger host, one core is left to the runner."""
+    cores = len(os.sched_getaffinity(0))
+    return max(1, int(number("FARM_BUILDERS", cores if cores <= 4 else min(cores - 1, 32))))
+
+
+@dataclass(frozen=True)
+class _Family:
+    """Variants that can share a program."""
+
+    located: Located
+    source: Source
+    options: tuple[str, ...]
+
+
+@dataclass(eq=False)
+class _Variant:
+    key: Hashable
+    family: _Family
+    macros: dict[str, str]
+    alone: bool
+    wanted_by: list[threading.Event] = field(default_factory=list)
+    """Each is set once its batch is over."""
+    built: Built = field(default_factory=Built)
+
+
+class BuildPool:
+    def __init__(self, has_builders: bool = True) -> None:
+        """The builders start at once, so that their imports overlap the rest of the start-up."""
+        self.stopwatch = Stopwatch()
+        self._changed = threading.Condition()
+        self._waiting: deque[_Variant] = deque()
+        self._variants: dict[Hashable, _Variant] = {}
+        self._unpackable: set[_Family] = set()
+        self._pack = int(number("FARM_PACK", _PACK))
+        self._closed = False
+        self._builders = [_Builder() for _ in range(builder_count() if has_builders else 0)]
+
+    @property
+    def size(self) -> int:
+        return len(self._builders)
+
+    def serve(self, devices: Sequence[Located]) -> None:
+        # Each builder's context takes some of a GPU's memory.
+        room = [each.device.limits.global_mem_size // 2**30 for each in devices if not each.is_host]
+        while room and self.size > max(2, min(room)):
+            self._builders.pop().close()
+        for builder in self._builders:
+            threading.Thread(target=self._work, args=(builder, devices), name="builder", daemon=True).start()
+
+    def request(
+        self, located: Located, text: str, jobs: Sequence[Job], over: threading.Event, *, alone: bool = False
+    ) -> list[Built]:
+        """Builds for `jobs`, which are dropped if `over` is set first. Those `alone` go to the front."""
+        source, packer = _analyse(text)
+        can_pack = self._pack > 1 and ("FARM_PACK" in os.environ or not located.compiles_at_launch)
+        wanted = []
+        for job in jobs:
+            macros = source.mentioned(job.macros(), job.options)
+            is_alone = alone or not can_pack or not packer.accepts(macros, job.options)
+            family = _Family(located, source, job.options)
+            wanted.append(
+                _Variant((family, is_alone, source.identity(macros, job.options)), family, macros, is_alone)
+            )
+        with self._changed:
+            new: list[_Variant] = []
+            variants = [self._remember(variant, new, over) for variant in wanted]
+            if alone:
+                self._waiting.extendleft(reversed(new))
+            else:
+                self._waiting.extend(new)
+            self._changed.notify(len(new))
+        return [variant.built for variant in variants]
+
+    def forget(self) -> None:
+        """After a device was sick, when a failed build may not have been the program's fault."""
+        with self._changed:
+            self._variants.clear()
+
+    def close(self) -> None:
+        with self._changed:
+            self._closed = True
+            self._changed.notify_all()
+        for builder in self._builders:
+            builder.kill()
+
+    def _remember(self, variant: _Variant, new: list[_Variant], over: threading.Event) -> _Variant:
+        known = self._variants.pop(variant.key, None)
+        if known is None:
+            new.append(known := variant)
+        if not known.built.done():
+            known.wanted_by.append(over)
+        self._variants[variant.key] = known
+        if len(self._variants) > _VARIANTS_KEPT:
+            del self._variants[next(iter(self._variants))]
+        return known
+
+    def _work(self, builder: "_Builder", devices: Sequence[Located]) -> None:
+        builder.warm_up(devices)
+        while variants := self._take():
+            with turn("cpu", shared=True), self.stopwatch.on("builders"):
+                self._build(builder, variants)
+        builder.close()
+
+    def _take(self) -> list[_Variant]:
+        """The next program's variants; none once the pool is closed."""
+        with self._changed:
+            while not self._closed:
+                if not self._waiting:
+                    self._changed.wait()
+                elif all(over.is_set() for over in self._waiting[0].wanted_by):
+                    self._variants.pop(self._waiting.popleft().key, None)
+                else:
+                    return self._take_pack()
+            return []
+
+    def _take_pack(self) -> list[_Variant]:
+        # Packs shrink as the queue does, so that all builders finish together.
+        size = min(self._pack, len(self._waiting) // self.size + 1)
+        pack = [self._waiting.popleft()]
+        if pack[0].alone or pack[0].family in self._unpackable:
+            return pack
+        while len(pack) < size and not self._waiting[0].alone and self._waiting[0].family == pack[0].family:
+            pack.append(self._waiting.popleft())
+            if not self._waiting:
+                break
+        return pack
+
+    def _build(self, builder: "_Builder", variants: list[_Variant]) -> None:
+        family = variants[0].family
+        if len(variants) > 1:
+            text = _analyse(family.source.text)[1].pack([variant.macros for variant in variants])
+            program = builder.build(family, text, tries=1)
+            if program.error is None:
+                for position, variant in enumerate(variants):
+                    variant.built.set_result((program, suffix(position)))
+                return
+        for variant in variants:
+            variant.built.set_result(
+                (builder.build(family, with_macros(family.source.text, variant.macros)), "")
+            )
+        if len(variants) > 1 and all(variant.built.result()[0].error is None for variant in variants):
+            self._unpackable.add(family)
+
+
+@functools.lru_cache(maxsize=256)
+def _analyse(text: str) -> tuple[Source, Packer]:
+    source = Source(text)
+    return source, Packer(source)
+
+
+class _Builder:
+    """One builder process, replaced when it dies or has done its share."""
+
+    def __init__(self) -> None:
+        self._child: Child | None = Child("workers.opencl.builder")
+        self._builds_left = self._lifetime = number("FARM_RECYCLE", 500)
+        self._killed = False
+
+    def warm_up(self, devices: Sequence[Located]) -> None:
+        with contextlib.suppress(ChildLostError):
+            for located in devices:
+                self._ask(located, None)
+
+    def build(self, family: _Family, text: str, tries: int = 2) -> Program:
+        """A crash or hang is put down to the program only if it happens in each of `tries` processes."""
+        program = Program(key=fingerprint(text, family.options), text=text, options=family.options)
+        for _ in range(tries + 8):
+            try:
+                built: Program = self._ask(family.located, program)
+            except ChildLostError as lost:
+                cause = str(lost)
+                tries -= not lost.by_others
+                if not tries:
+                    break
+            else:
+                self._builds_left -= 1
+                if self._builds_left <= 0:
+                    self.close()
+                return built
+        return replace(program, text="", error=f"the compiler did not finish: {cause}")
+
+    def kill(self) -> None:
+        self._killed = True
+        if child := self._child:
+            child.kill()
+
+    def close(self) -> None:
+        if self._child:
+            self._child.close()
+        self._child, self._builds_left = None, self._lifetime
+
+    def _ask(self, located: Located, program: Program | None) -> Program:
+        if self._killed:
+            raise ChildLostError("the worker is stopping")
+        try:
+            self._child = self._child or Child("workers.opencl.builder")
+            self._child.send((located, program))
+            answer: Program = self._child.receive(BUILD_SECONDS)
+        except ChildLostError:
+            self._child = None
+            raise
+        return answer

@@ -1,0 +1,157 @@
+"""Measures one batch on one card, and confirms every failure before it is put down to a configuration."""
+
+import statistics
+import time
+from collections import deque
+from collections.abc import Iterator, Sequence
+from concurrent.futures import wait
+from dataclasses import replace
+
+from farm.model.job import Job
+from farm.model.measurement import Measurement, Purpose, Status, failure
+from farm.model.report import Transfer
+from farm.model.stopwatch import Stopwatch
+from workers.building.pool import Built
+from workers.holding import Held
+from workers.legality import over_limits, unlaunchable
+from workers.messages import Order, Task
+from workers.supervisor import Supervisor
+
+_FINAL_ROUNDS = 5
+_FINAL_SECONDS = 3
+"""After this long, and two rounds, slow finalists have shown enough."""
+_MOST_KILLS = 8
+
+
+class AbandonedError(Exception):
+    """The batch was revoked, or the worker is stopping."""
+
+
+class UnjudgeableError(Exception):
+    """The workload's reference does not run here."""
+
+
+class Examination:
+    def __init__(self, held: Held, supervisor: Supervisor, stopwatch: Stopwatch) -> None:
+        self.transfer: Transfer | None = None
+        self._held = held
+        self._workload = held.batch.workload
+        self._supervisor = supervisor
+        self._stopwatch = stopwatch
+
+    def measurements(self) -> Iterator[list[Measurement]]:
+        """In groups, as they come. Finals come all at once, as they only compare with each other."""
+        batch = self._held.batch
+        if batch.ticket.purpose == Purpose.FINAL:
+            yield self._finals(batch.jobs)
+        else:
+            yield from self._each(batch.jobs)
+
+    def _finals(self, jobs: Sequence[Job]) -> list[Measurement]:
+        """Rounds in rotating order, so that a drifting clock or a busy moment favours nobody."""
+        merged: dict[str, Measurement] = {}
+        running = deque(jobs)
+        deadline = float("inf")
+        for rounds in range(1, _FINAL_ROUNDS + 1):
+            for each in (each for group in self._each(list(running)) for each in group):
+                if each.status == Status.OK and each.configuration in merged:
+                    samples = merged[each.configuration].samples + each.samples
+                    times = samples or (each.time_ms or 0,)
+                    each = replace(each, samples=samples, time_ms=statistics.median(times))
+                merged[each.configuration] = each
+            running = deque(job for job in running if merged[job.configuration].status == Status.OK)
+            running.rotate(-1 - len(running) // _FINAL_ROUNDS)
+            if rounds == 1:
+                deadline = time.monotonic() + _FINAL_SECONDS
+            elif time.monotonic() > deadline:
+                break
+        return list(merged.values())
+
+    def _each(self, jobs: Sequence[Job]) -> Iterator[list[Measurement]]:
+        waiting = deque(zip(jobs, self._held.builds(jobs), strict=True))
+        while waiting:
+            tasks = [self._task(*waiting[0])]
+            for job, built in list(waiting)[1:]:
+                if built and not built.done():
+                    break
+                tasks.append(self._task(job, built))
+            first = self._first_results(tasks)
+            for _ in first:
+                waiting.popleft()
+            yield [each for each in first if each.status == Status.OK]
+            for task, each in zip(tasks, first, strict=False):
+                if each.status != Status.OK:
+                    yield [self._confirmed(task, each)]
+
+    def _first_results(self, tasks: Sequence[Task], *, afresh: bool = False) -> list[Measurement]:
+        """For one or more of the leading tasks."""
+        launchable = []
+        for task in tasks:
+            limits = self._held.located.device.limits
+            if refusal := over_limits(self._workload, task.job, limits) or unlaunchable(self._workload, task):
+                if not launchable:
+                    return [refusal]
+                break
+            launchable.append(task)
+        order = Order(
+            workload=self._workload,
+            tasks=tuple(launchable),
+            reference=self._reference(),
+            best_ms=self._held.batch.best_ms,
+            afresh=afresh,
+        )
+        problems = 0
+        for _ in range(_MOST_KILLS):
+            self._check_wanted()
+            answer = self._supervisor.carry_out(order, self._held.blobs)
+            self.transfer = answer.transfer or self.transfer
+            if answer.measurements:
+                return answer.measurements
+            if answer.problem and (problems := problems + 1) > 1:
+                raise UnjudgeableError(answer.problem)
+            order = replace(order, tasks=order.tasks[:1])
+        self._check_wanted()
+        message = f"its runner was killed {_MOST_KILLS} times in a row; the host may be out of memory"
+        return [failure(tasks[0].job.configuration, Status.CRASHED, message)]
+
+    def _confirmed(self, task: Task, first: Measurement) -> Measurement:
+        """An earlier job's stray write, or company in a packed program, may be the real cause.
+
+        A runner that crashed, hung or was written over has been replaced by now.
+        """
+        is_doubtful = first.status in (Status.WRONG, Status.CRASHED, Status.TIMEOUT)
+        if not is_doubtful and not task.suffix:
+            return first
+        task = self._task(task.job, self._held.builds([task.job], alone=True)[0])
+        (second,) = self._first_results([task], afresh=True)
+        if second.status in (Status.CRASHED, Status.TIMEOUT) and first.status not in (
+            Status.CRASHED,
+            Status.TIMEOUT,
+        ):
+            (second,) = self._first_results([task], afresh=True)
+        if first.status == Status.WRONG and second.status == Status.OK:
+            # One right answer could be a race's luck.
+            (second,) = self._first_results([task])
+        return second
+
+    def _reference(self) -> Task | None:
+        if (job := self._workload.reference) is None:
+            return None
+        task = self._task(job, self._held.builds([job], alone=True)[0])
+        limits = self._held.located.device.limits
+        if refusal := over_limits(self._workload, job, limits) or unlaunchable(self._workload, task):
+            raise UnjudgeableError(f"the reference in [verify] failed: {refusal.message}")
+        return task
+
+    def _task(self, job: Job, built: Built | None) -> Task:
+        if built is None:
+            return Task(job=job)
+        with self._stopwatch.on("build"):
+            while not built.done() and not wait([built], 0.2).done:
+                self._check_wanted()
+        program, suffix = built.result()
+        return Task(job=job, program=program, suffix=suffix)
+
+    def _check_wanted(self) -> None:
+        if self._held.over.is_set():
+            raise AbandonedError

@@ -1,0 +1,112 @@
+"""The usual job: one checked run, then timed runs."""
+
+import statistics
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyopencl as cl
+
+from farm.model.arrays import Array
+from farm.model.measurement import Measurement, Status, failure
+from workers.comparison import Expectation
+from workers.messages import Order, Task
+from workers.opencl.bench import Bench, UnjudgeableError
+from workers.opencl.trial import Trial, TrialError
+
+_RUNS = 7
+_HOPELESS = 2.0
+"""A job this many times slower than the best so far cannot be a winner held back by noise."""
+
+
+@dataclass
+class _Judge:
+    """What is kept of a workload from one job to the next."""
+
+    expectations: dict[str, Expectation]
+    accepted: dict[str, cl.Buffer] = field(default_factory=dict)
+    """The last right value of each output. One equal to it, bit for bit, is right too."""
+    best_ms: float = float("inf")
+
+
+def measure(bench: Bench, order: Order, task: Task) -> Measurement:
+    try:
+        return _measure(bench, order, task)
+    except TrialError as error:
+        return failure(task.job.configuration, error.status, str(error), misfit=error.misfit)
+
+
+def _measure(bench: Bench, order: Order, task: Task) -> Measurement:
+    workload = order.workload
+    key = (workload.arguments, *workload.expected.values(), workload.source, workload.rtol, workload.atol)
+    key += (repr(workload.reference),)
+    with bench.stopwatch.on("load"):
+        bench.make_room([*workload.arguments, *task.job.arguments])
+        trial = Trial(bench, workload, task)
+    with bench.stopwatch.on("verify"):
+        if key not in bench.kept:
+            expected = _expected(bench, order).items()
+            bench.kept[key] = _Judge(
+                {name: Expectation(each, workload.rtol, workload.atol) for name, each in expected}
+            )
+            trial.restore()
+            bench.tell(trial.transfer())
+        judge: _Judge = bench.kept[key]
+        trial.restore()
+        (checked_ms,) = trial.run()
+        _verify(bench, trial, judge)
+    with bench.stopwatch.on("time"):
+        runs = _timed_runs(checked_ms, min(judge.best_ms, order.best_ms or judge.best_ms))
+        samples = trial.run(runs) if runs else [checked_ms]
+    judge.best_ms = min(judge.best_ms, median := statistics.median(samples))
+    return Measurement(
+        configuration=task.job.configuration,
+        status=Status.OK,
+        time_ms=median,
+        samples=tuple(samples),
+        verified=bool(judge.expectations),
+    )
+
+
+def _timed_runs(checked_ms: float, best_ms: float) -> int:
+    """How many runs follow the checked one, which is the warm-up. Short runs are cheap and noisy."""
+    if checked_ms < _HOPELESS * best_ms:
+        return _RUNS if checked_ms < 50 else 3
+    return 0 if checked_ms > 10 else 1 if checked_ms > 0.3 else 3
+
+
+def _verify(bench: Bench, trial: Trial, judge: _Judge) -> None:
+    buffers = trial.buffers
+    findings = bench.inspector.inspect([(each, judge.accepted.get(name)) for name, each in buffers.items()])
+    for name, finding in zip(buffers, findings, strict=True):
+        if finding.overrun:
+            bench.tainted = True
+            raise TrialError(Status.WRONG, f"it wrote outside the buffer '{name}'")
+    for (name, buffer), finding in zip(buffers.items(), findings, strict=True):
+        if finding.differs and name in judge.expectations:
+            if objection := judge.expectations[name].objection(buffer.read()):
+                raise TrialError(Status.WRONG, f"output '{name}': {objection}")
+            judge.accepted[name] = buffer.snapshot(judge.accepted.get(name))
+
+
+def _expected(bench: Bench, order: Order) -> dict[str, Array]:
+    workload = order.workload
+    outputs = [argument for argument in workload.arguments if argument.output]
+    if not order.reference:
+        blobs = workload.expected
+        return {
+            each.name: np.frombuffer(bench.blob(blobs[each.name]), each.type) for each in outputs if blobs
+        }
+    try:
+        trial = Trial(bench, workload, order.reference, stage="reference")
+        trial.restore()
+        trial.run()
+        _verify(bench, trial, _Judge({}))
+        written = [trial.buffers[each.name] for each in outputs]
+        if not any(
+            each.differs for each in bench.inspector.inspect([(each, each.pristine) for each in written])
+        ):
+            raise TrialError(Status.WRONG, "it changes no output")
+        return {each.argument.name: each.read() for each in written}
+    except (TrialError, cl.Error) as error:
+        bench.tainted = True
+        raise UnjudgeableError(f"the reference in [verify] failed: {error}") from error

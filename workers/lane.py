@@ -1,0 +1,148 @@
+"""One card's thread: takes batches, reports on them, and minds the card's health."""
+
+import contextlib
+import logging
+import threading
+import time
+from collections.abc import Callable
+from queue import Empty, SimpleQueue
+
+from farm.model.device import Device
+from farm.model.environment import lease_seconds
+from farm.model.measurement import Measurement, Status
+from farm.model.report import Outcome, Report
+from farm.model.stopwatch import Stopwatch
+from workers.child import Child
+from workers.examination import AbandonedError, Examination, UnjudgeableError
+from workers.holding import Held
+from workers.messages import Located
+from workers.supervisor import Supervisor
+from workers.turns import turn
+
+log = logging.getLogger(__name__)
+
+_REPORT_SECONDS = 0.5
+
+
+class Lane:
+    def __init__(
+        self,
+        name: str,
+        located: Located,
+        batches: SimpleQueue[Held],
+        report: Callable[[Report], None],
+        spare: Child | None,
+    ) -> None:
+        """Cards of one model share `batches`."""
+        self.name = name
+        self.located = located
+        self.stopwatch = Stopwatch()
+        self.probed = threading.Event()
+        self.sick = ""
+        self.working_on = ""
+        self.rate = 0.0
+        self._batches = batches
+        self._report = report
+        self._supervisor = Supervisor(located, self.stopwatch, spare)
+        self._closed = threading.Event()
+        threading.Thread(target=self._work, name=f"lane {name}", daemon=True).start()
+
+    @property
+    def device(self) -> Device:
+        return self.located.device
+
+    def close(self) -> None:
+        self._closed.set()
+        self._supervisor.kill()
+
+    def _work(self) -> None:
+        with self.stopwatch.on("start-up"):
+            self.sick = self._supervisor.probe(compiler_too=False)
+        self.probed.set()
+        while not self._closed.is_set():
+            if self.sick:
+                if not self._closed.wait(lease_seconds()) and self._is_healthy():
+                    log.info("%s works again", self.device.label)
+                continue
+            with contextlib.suppress(Empty):
+                with self.stopwatch.on("idle"):
+                    held = self._batches.get(timeout=0.2)
+                self._take_on(held)
+        self._supervisor.close()
+
+    def _take_on(self, held: Held) -> None:
+        self.working_on = held.batch.workload.name
+        try:
+            self._examine(held)
+        except Exception as error:
+            # A full disk, say. The card rests, and its work goes to others.
+            log.debug("the lane failed", exc_info=True)
+            self._set_aside(f"{type(error).__name__}: {error}")
+            self._report(Report(ticket=held.batch.ticket, card=self.name, outcome=Outcome.RETURNED))
+        finally:
+            self.working_on = ""
+            held.over.set()
+
+    def _examine(self, held: Held) -> None:
+        examination = Examination(held, self._supervisor, self.stopwatch)
+        pending: list[Measurement] = []
+        since = time.monotonic()
+
+        def send(outcome: Outcome, reason: str = "") -> None:
+            nonlocal since
+            # A success vouches for the card up to there; failures after the last one need a probe.
+            vouched = max((n for n, each in enumerate(pending, 1) if each.status == Status.OK), default=0)
+            is_doubtful = outcome == Outcome.FAILED or any(map(_may_be_the_cards_fault, pending[vouched:]))
+            if is_doubtful and not self._is_healthy():
+                held.pool.forget()
+                held.over.set()
+                outcome, reason, pending[vouched:] = Outcome.RETURNED, self.sick, []
+            seconds, since = time.monotonic() - since, time.monotonic()
+            if pending:
+                self.rate = len(pending) / seconds
+            self._report(
+                Report(
+                    ticket=held.batch.ticket,
+                    card=self.name,
+                    outcome=outcome,
+                    measurements=tuple(pending),
+                    reason=reason,
+                    transfer=examination.transfer,
+                    seconds=seconds,
+                )
+            )
+            pending.clear()
+
+        if held.batch.solitary:
+            send(Outcome.PARTIAL)
+        left = len(held.batch.jobs)
+        try:
+            for group in examination.measurements():
+                pending += group
+                left -= len(group)
+                if pending and left and time.monotonic() - since > _REPORT_SECONDS:
+                    send(Outcome.PARTIAL)
+        except AbandonedError:
+            send(Outcome.RETURNED)
+        except UnjudgeableError as error:
+            send(Outcome.FAILED, str(error))
+        else:
+            send(Outcome.DONE)
+
+    def _is_healthy(self) -> bool:
+        with turn(self.located.physical):
+            problem = self._supervisor.probe(compiler_too=True)
+        self._set_aside(problem)
+        return not problem
+
+    def _set_aside(self, problem: str) -> None:
+        if problem and not self.sick and not self._closed.is_set():
+            log.warning("%s is set aside: %s", self.device.label, problem)
+        self.sick = problem
+
+
+def _may_be_the_cards_fault(measurement: Measurement) -> bool:
+    """A limit that we checked ourselves is not; a driver's refusal may be."""
+    if measurement.status == Status.UNSUPPORTED:
+        return "failed:" in measurement.message
+    return measurement.status != Status.OK and not measurement.misfit

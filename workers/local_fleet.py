@@ -1,0 +1,51 @@
+"""The fleet of one host, with no server: an executor in the coordinator's own process."""
+
+import contextlib
+from collections.abc import Callable, Collection, Mapping, Sequence
+from queue import Empty, SimpleQueue
+from types import TracebackType
+from typing import Self
+
+from farm.model.job import Batch
+from farm.model.report import Presence, Report
+from workers.executor import Executor
+
+
+class LocalFleet:
+    def __init__(self, filters: Sequence[str] = ()) -> None:
+        self._arrivals: SimpleQueue[Report] = SimpleQueue()
+        self._unacknowledged: list[Report] = []
+        self.executor = Executor(filters, self._arrivals.put)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: object, traceback: TracebackType | None) -> None:
+        self.executor.close()
+
+    def presences(self) -> list[Presence]:
+        self.executor.wait_until_ready(allow_sick=True)
+        return [self.executor.presence()]
+
+    def queue_lengths(self, models: Collection[str]) -> Mapping[str, int]:
+        return dict.fromkeys(models, 0)
+
+    def send(self, batch: Batch, blob: Callable[[str], bytes]) -> None:
+        self.executor.submit(batch, {digest: blob(digest) for digest in batch.workload.blobs()})
+
+    def receive(self, seconds: float) -> list[Report]:
+        with contextlib.suppress(Empty):
+            if not self._unacknowledged:
+                self._unacknowledged.append(self._arrivals.get(timeout=seconds))
+            while True:
+                self._unacknowledged.append(self._arrivals.get_nowait())
+        return list(self._unacknowledged)
+
+    def acknowledge(self) -> None:
+        self._unacknowledged.clear()
+
+    def revoke(self, batches: Collection[str]) -> None:
+        self.executor.revoke(batches)
+
+    def clear_queues(self) -> None:
+        """There are none: a batch is held from the moment it is sent."""

@@ -1,0 +1,1 @@
+"""The only code that touches pyopencl. It runs in child processes, as drivers crash and hang."""

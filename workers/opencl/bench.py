@@ -1,0 +1,100 @@
+"""A runner's hold on its device: the queue, and the programs and buffers that it keeps between jobs."""
+
+import functools
+from collections.abc import Hashable
+from multiprocessing.connection import Connection
+from typing import Any
+
+import numpy as np
+import pyopencl as cl
+
+from farm.model import arrays
+from farm.model.job import Argument
+from farm.model.stopwatch import Stopwatch
+from workers.messages import Located, NeedBlob, Program, Task, Watch
+from workers.opencl import devices, programs
+from workers.opencl.buffers import GUARD_BYTES, GuardedBuffer, Inspector
+
+_PROGRAMS_KEPT = 64
+_MOST_BYTES_KEPT = 2 * 2**30
+
+
+class UnjudgeableError(Exception):
+    """No job of this workload can be judged on this device."""
+
+
+class Bench:
+    def __init__(self, located: Located, parent: Connection) -> None:
+        self.located = located
+        self.context = devices.open_context(located)
+        self.queue = cl.CommandQueue(self.context, properties=cl.command_queue_properties.PROFILING_ENABLE)
+        self.stopwatch = Stopwatch()
+        self.tainted = False
+        """Set after a stray write or a dead context: this process then measures nothing more."""
+        self.kept: dict[Hashable, Any] = {}
+        """What job kinds work out once per workload. It goes when the buffers do."""
+        self._parent = parent
+        self._programs: dict[str, cl.Program] = {}
+        self._buffers: dict[Argument, GuardedBuffer] = {}
+
+    def watch(self, stage: str, seconds: float) -> None:
+        """Unless it watches again or finishes the job within `seconds`, this process is killed."""
+        self._parent.send(Watch(stage, seconds))
+
+    def tell(self, message: object) -> None:
+        self._parent.send(message)
+
+    def blob(self, digest: str) -> bytes:
+        self._parent.send(NeedBlob(digest))
+        content: bytes = self._parent.recv()
+        return content
+
+    @functools.cached_property
+    def inspector(self) -> Inspector:
+        return Inspector(self.queue)
+
+    def kernel(self, task: Task, name: str) -> cl.Kernel:
+        assert task.program, "a job with launches comes with its program"
+        return cl.Kernel(self._program(task.program), name + task.suffix)
+
+    def buffer(self, argument: Argument) -> GuardedBuffer:
+        if argument not in self._buffers:
+            self._buffers[argument] = GuardedBuffer(
+                self.queue, argument, arrays.contents(argument, self.blob)
+            )
+        return self._buffers[argument]
+
+    def make_room(self, wanted: list[Argument]) -> None:
+        """Drops what is kept if the buffers of the next job would not fit beside it."""
+        budget = min(_MOST_BYTES_KEPT, self.located.device.limits.global_mem_size // 8)
+        buffers = {*self._buffers, *(each for each in wanted if each.role == "buffer")}
+        is_growing = len(buffers) > len(self._buffers)
+        if is_growing and sum(each.nbytes + 2 * GUARD_BYTES for each in buffers) > budget:
+            self._buffers = {each: self._buffers[each] for each in wanted if each in self._buffers}
+            self.kept.clear()
+
+    def forget_buffers(self) -> None:
+        self._buffers.clear()
+        self.kept.clear()
+
+    def probe(self, salt: int) -> str:
+        """Why a known-good kernel fails here; empty if it works."""
+        try:
+            inspector = Inspector(self.queue, salt) if salt else self.inspector
+            argument = Argument(name="probe", type="uint32", role="buffer", shape=(1000,))
+            buffer = GuardedBuffer(self.queue, argument, np.arange(1000, dtype=np.uint32))
+            buffer.restore()
+            (before,) = inspector.inspect([(buffer, buffer.pristine)])
+            cl.enqueue_copy(self.queue, buffer.view, np.ones(1, np.uint32))
+            (after,) = inspector.inspect([(buffer, buffer.pristine)])
+        except cl.Error as error:
+            return f"a known-good kernel fails: {error}"
+        is_right = after.differs and not (before.differs or before.overrun or after.overrun)
+        return "" if is_right else "a known-good kernel gives a wrong result"
+
+    def _program(self, program: Program) -> cl.Program:
+        loaded = self._programs.pop(program.key, None) or programs.load(self.context, program)
+        self._programs[program.key] = loaded
+        if len(self._programs) > _PROGRAMS_KEPT:
+            del self._programs[next(iter(self._programs))]
+        return loaded

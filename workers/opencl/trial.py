@@ -1,0 +1,160 @@
+"""One job set up on the device, ready to be run and timed."""
+
+import statistics
+import time
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pyopencl as cl
+
+from farm.model import arrays
+from farm.model.job import Argument, Launch, Workload
+from farm.model.measurement import Status
+from farm.model.report import Transfer
+from workers.messages import BUILD_SECONDS, Task
+from workers.opencl.bench import Bench
+from workers.opencl.buffers import GuardedBuffer
+
+_codes = cl.status_code
+_ILLEGAL_LAUNCH = (
+    *(_codes.INVALID_WORK_GROUP_SIZE, _codes.INVALID_WORK_ITEM_SIZE, _codes.INVALID_GLOBAL_WORK_SIZE),
+    *(_codes.INVALID_WORK_DIMENSION, _codes.OUT_OF_RESOURCES, _codes.MEM_OBJECT_ALLOCATION_FAILURE),
+)
+_ENQUEUE_GRACE = 5
+_LAUNCH_GRACE = 0.5
+
+
+class TrialError(Exception):
+    """The job's outcome is this failure."""
+
+    def __init__(self, status: Status, message: str, *, misfit: bool = False) -> None:
+        super().__init__(message)
+        self.status = status
+        self.misfit = misfit
+
+
+class Trial:
+    def __init__(self, bench: Bench, workload: Workload, task: Task, *, stage: str = "launch") -> None:
+        self._bench = bench
+        self._timeout = workload.timeout
+        self._stage = stage
+        self._has_run = False
+        arguments = workload.arguments_of(task.job)
+        try:
+            self.buffers = {
+                name: bench.buffer(each) for name, each in arguments.items() if each.role == "buffer"
+            }
+        except (cl.MemoryError, MemoryError) as error:
+            bench.forget_buffers()
+            raise TrialError(Status.UNSUPPORTED, f"the buffers do not fit in memory: {error}") from error
+        self._launches = [
+            (self._kernel(task, launch, workload, arguments), launch) for launch in task.job.launches
+        ]
+
+    def restore(self) -> None:
+        """Every buffer, so that nothing that an earlier job left, in scratch space either, can help."""
+        for buffer in self.buffers.values():
+            buffer.restore()
+
+    def run(self, times: int = 1) -> list[float]:
+        """The milliseconds of each of `times` runs, which follow each other with no wait between."""
+        # A kernel that works in place, or counts from zero, must find the same start every time.
+        consumed = [each for each in self.buffers.values() if _is_consumed(each.argument)]
+        limit = self._timeout * len(self._launches) * times + _LAUNCH_GRACE
+        is_compiling = self._bench.located.compiles_at_launch and not self._has_run
+        # PoCL's single-threaded device compiles and runs inside the enqueue call.
+        self._bench.watch(self._stage, limit + _ENQUEUE_GRACE * is_compiling)
+        runs = []
+        for _ in range(times):
+            for buffer in consumed if self._has_run else ():
+                buffer.restore()
+            runs.append([self._enqueue(kernel, launch) for kernel, launch in self._launches])
+            self._has_run = True
+        for event in runs[0] if is_compiling else ():
+            self._await_start(event)
+            self._bench.watch(self._stage, self._timeout + _LAUNCH_GRACE)
+            event.wait()
+        runs[-1][-1].wait()
+        self._bench.watch("prepare", BUILD_SECONDS)
+        times_ms = [[_milliseconds(event) for event in run] for run in runs]
+        if max(map(max, times_ms)) > 1000 * self._timeout:
+            raise TrialError(Status.TIMEOUT, f"a launch took longer than {self._timeout:g} s")
+        return [round(sum(run), 9) for run in times_ms]
+
+    def transfer(self) -> Transfer:
+        """Times the upload of every filled buffer and the download of every output. It spoils their contents."""
+        queue = self._bench.queue
+        uploads = [
+            each for each in self.buffers.values() if each.argument.blob or each.argument.fill is not None
+        ]
+        downloads = [each for each in self.buffers.values() if each.argument.output]
+        sizes = [each.size for each in uploads + downloads]
+        host = np.ones(max(sizes, default=0), np.uint8)
+
+        def once() -> float:
+            events = [cl.enqueue_copy(queue, each.view, host[: each.size]) for each in uploads]
+            events += [cl.enqueue_copy(queue, host[: each.size], each.view) for each in downloads]
+            queue.finish()
+            return sum(map(_milliseconds, events))
+
+        return Transfer(bytes=sum(sizes), time_ms=statistics.median(once() for _ in range(3)))
+
+    def _kernel(
+        self, task: Task, launch: Launch, workload: Workload, arguments: Mapping[str, Argument]
+    ) -> Any:
+        kernel = self._bench.kernel(task, launch.kernel)
+        device = self._bench.queue.device
+        local_bytes = kernel.get_work_group_info(cl.kernel_work_group_info.LOCAL_MEM_SIZE, device)
+        for index, name in enumerate(workload.order if launch.arguments is None else launch.arguments):
+            argument = arguments[name]
+            local_bytes += argument.nbytes * (argument.role == "local")
+            try:
+                kernel.set_arg(index, _value(argument, self.buffers))
+            except cl.LogicError as error:
+                message = f"argument '{name}' ({argument.type}) does not fit {launch.kernel}: {error}"
+                raise TrialError(Status.BUILD_FAILED, message, misfit=True) from error
+        # PoCL builds such a kernel, and aborts at its launch.
+        if local_bytes > device.local_mem_size:
+            message = (
+                f"it needs {local_bytes:,} bytes of local memory; the device has {device.local_mem_size:,}"
+            )
+            raise TrialError(Status.UNSUPPORTED, message)
+        return kernel
+
+    def _enqueue(self, kernel: cl.Kernel, launch: Launch) -> cl.Event:
+        try:
+            return cl.enqueue_nd_range_kernel(
+                self._bench.queue, kernel, launch.global_size, launch.local_size
+            )
+        except cl.Error as error:
+            if error.code not in _ILLEGAL_LAUNCH:
+                raise
+            # This raises too if the error was really an earlier launch's fault.
+            self._bench.queue.finish()
+            raise TrialError(Status.UNSUPPORTED, f"the driver refused the launch: {error}") from error
+
+    def _await_start(self, event: cl.Event) -> None:
+        """The timeout is for the launch, not for the compiler that runs before it."""
+        self._bench.queue.flush()
+        self._bench.watch("compile", BUILD_SECONDS)
+        with self._bench.stopwatch.on("compile"):
+            while event.command_execution_status > cl.command_execution_status.RUNNING:
+                time.sleep(0.002)
+
+
+def _is_consumed(argument: Argument) -> bool:
+    if argument.output:
+        return argument.blob is not None or argument.fill is not None
+    return argument.fill in ("zeros", 0)
+
+
+def _value(argument: Argument, buffers: Mapping[str, GuardedBuffer]) -> Any:
+    if argument.role == "buffer":
+        return buffers[argument.name].view
+    return cl.LocalMemory(argument.nbytes) if argument.role == "local" else arrays.scalar(argument)
+
+
+def _milliseconds(event: cl.Event) -> float:
+    # A clock too coarse for the kernel must not make it infinitely fast.
+    return max(1, int(event.profile.end - event.profile.start)) / 1e6

@@ -1,0 +1,77 @@
+"""Inputs for a bare kernel, and what its outputs say about it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from farm.model.arrays import Array
+from farm.model.bare import Flaw
+from farm.model.job import Argument, Workload
+
+Payload = dict[str, Array]
+"""By argument, an array of records whose fields are the numbers of one element."""
+
+_INTEGERS = 100
+
+
+def payloads(workload: Workload) -> list[Payload]:
+    """Random inputs A and B, the same on every device; or the one fixed input of a CLSmith kernel."""
+    arguments = {argument.name: argument for argument in workload.arguments}
+    if ramps := workload.settings.get("ramps"):
+        return [{name: _ramp(arguments[name], *ramp) for name, ramp in ramps.items()}]
+    parameters = [each for each in workload.settings["parameters"] if each["memory"] != "local"]
+    # Integers may be used as indices.
+    limit = min(_INTEGERS, int(workload.problem["size"]))
+    return [
+        {each["name"]: _random(each, arguments[each["name"]], limit, random) for each in parameters}
+        for random in map(np.random.default_rng, (0, 1))
+    ]
+
+
+def _ramp(argument: Argument, start: int, step: int) -> Array:
+    return (start + step * np.arange(argument.shape[0])).astype([("value", argument.type)])
+
+
+def _random(parameter: Mapping[str, Any], argument: Argument, limit: int, random: np.random.Generator) -> Array:
+    fields = parameter["fields"]
+    layout: Any = {
+        "names": [f"f{number}" for number in range(len(fields))],
+        "formats": [(field["type"], (field["count"],)) for field in fields],
+        "offsets": [field["offset"] for field in fields],
+        "itemsize": parameter["size"],
+    }
+    records = np.zeros(argument.shape[:1] or 1, layout)
+    for name in layout["names"]:
+        numbers = records[name]
+        if numbers.dtype.kind == "f":
+            numbers[:] = random.random(numbers.shape, np.float32)
+        elif argument.role == "scalar" and argument.value:
+            numbers[:] = argument.value
+        else:
+            numbers[:] = random.integers(0, limit, numbers.shape, np.uint8)
+    return records
+
+
+def find_flaw(inputs: Sequence[Payload], first: Sequence[Payload], again: Sequence[Payload]) -> Flaw | None:
+    """`first` and `again` hold the writable buffers after a run on each input."""
+    if any(differs.any() for pair in zip(first, again, strict=True) for differs in _differences(*pair)):
+        return Flaw.NON_DETERMINISTIC
+    if len(inputs) == 1:
+        return None
+    changes = (_differences(after, before) for after, before in zip(first, inputs, strict=True))
+    written = [in_a | in_b for in_a, in_b in zip(*changes, strict=True)]
+    if not any(places.any() for places in written):
+        return Flaw.NO_OUTPUT
+    # What the kernel left alone differs between A and B whatever it does.
+    if not any((places & differs).any() for places, differs in zip(written, _differences(*first), strict=True)):
+        return Flaw.INPUT_INSENSITIVE
+    return None
+
+
+def _differences(one: Payload, other: Payload) -> Iterator[Array]:
+    """For each field of `one`'s buffers, where the bits differ: padding is left out, and a NaN equals itself."""
+    for name, records in one.items():
+        for field in records.dtype.names or ():
+            bits = f"u{records[field].itemsize}"
+            yield records[field].view(bits) != other[name][field].view(bits)

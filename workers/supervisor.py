@@ -1,0 +1,121 @@
+"""The parent's side of a runner: the watchdog, and a new process whenever the old one is spent."""
+
+import random
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from farm.model.environment import number
+from farm.model.measurement import Measurement, Status, failure
+from farm.model.report import Transfer
+from farm.model.stopwatch import Stopwatch
+from workers.child import Child, ChildLostError
+from workers.messages import BUILD_SECONDS, Finished, Located, NeedBlob, Order, Probe, Watch
+from workers.turns import turn
+
+RUNNER = "workers.opencl.runner"
+
+_PROBE_SECONDS = 60
+
+
+@dataclass
+class Answer:
+    measurements: list[Measurement] = field(default_factory=list)
+    """For the order's first tasks. If the runner died, the last one says how."""
+    transfer: Transfer | None = None
+    problem: str = ""
+    """Why no task of this workload can be judged."""
+
+
+class Supervisor:
+    def __init__(self, located: Located, stopwatch: Stopwatch, spare: Child | None = None) -> None:
+        """`spare` is a runner that has no device yet."""
+        self._located = located
+        self._stopwatch = stopwatch
+        self._child = spare
+        self._is_open = False
+        self._jobs_left = self._lifetime = number("FARM_RECYCLE", 5000)
+        self._killed = False
+
+    def probe(self, *, compiler_too: bool) -> str:
+        """Why the device is sick; empty if it is not."""
+        for _ in range(5):
+            try:
+                child = self._runner()
+                child.send(Probe(random.randrange(1, 2**30) if compiler_too else 0))
+                problem: str = child.receive(_PROBE_SECONDS).problem
+            except ChildLostError as lost:
+                self._child = None
+                problem = f"a known-good kernel fails: {lost}"
+                if lost.by_others:
+                    continue
+            break
+        if problem:
+            self.close()
+        return problem
+
+    def carry_out(self, order: Order, blobs: Mapping[str, bytes]) -> Answer:
+        """Takes a turn on the device. A runner that is killed from outside leaves its task unanswered."""
+        answer = Answer()
+        with turn(self._located.physical):
+            watch = Watch("prepare", BUILD_SECONDS)
+            try:
+                child = self._runner()
+                child.send(order)
+                while not isinstance(message := child.receive(watch.seconds), Finished):
+                    match message:
+                        case Watch():
+                            watch = message
+                        case NeedBlob(digest=digest):
+                            child.send(blobs[digest])
+                        case Transfer():
+                            answer.transfer = message
+                        case Measurement():
+                            answer.measurements.append(message)
+                            watch = Watch("between jobs", BUILD_SECONDS)
+            except ChildLostError as lost:
+                self._child = None
+                _blame(lost, watch, order, answer)
+                return answer
+        self._stopwatch.add(message.seconds)
+        answer.problem = message.problem
+        self._jobs_left -= len(answer.measurements)
+        if message.tainted or self._jobs_left <= 0:
+            self.close()
+        return answer
+
+    def kill(self) -> None:
+        """For good, and from any thread."""
+        self._killed = True
+        if child := self._child:
+            child.kill()
+
+    def close(self) -> None:
+        if self._child:
+            self._child.close()
+        self._child = None
+
+    def _runner(self) -> Child:
+        if self._killed:
+            raise ChildLostError("the worker is stopping", by_others=True)
+        if self._child is None:
+            self._child, self._is_open, self._jobs_left = Child(RUNNER), False, self._lifetime
+        if not self._is_open:
+            self._child.send(self._located)
+            self._is_open = True
+        return self._child
+
+
+def _blame(lost: ChildLostError, watch: Watch, order: Order, answer: Answer) -> None:
+    if lost.by_others or len(answer.measurements) == len(order.tasks):
+        return
+    status, message = Status.CRASHED, str(lost)
+    if lost.timed_out:
+        status, message = Status.TIMEOUT, f"the stage '{watch.stage}' took longer than {watch.seconds:g} s"
+        if watch.stage in ("launch", "reference"):
+            message = f"a launch took longer than {order.workload.timeout:g} s"
+    if watch.stage == "reference":
+        answer.problem = f"the reference in [verify] failed: {message}"
+    else:
+        answer.measurements.append(
+            failure(order.tasks[len(answer.measurements)].job.configuration, status, message)
+        )
