@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from farm.model import arrays
-from farm.model.clblast import Family
+from farm.model.clblast import TYPES, Family
 from farm.model.job import Argument
 from farm.model.values import Values
 from farm.suites.clblast.declaration import Array, Kernels, Routine
@@ -16,10 +16,6 @@ from farm.suites.clblast.options import build_options
 from farm.sweep.expression import Expression
 from farm.sweep.sweep import Sweep
 
-SQUARE_TILES = "GEMMK == 0 or MWG == NWG"
-"""What GEMM needs in a library that `needs_square_tiles`."""
-
-TYPES = {"16": "float16", "32": "float32", "64": "float64", "3232": "complex64", "6464": "complex128"}
 _EXTENSIONS = {"16": ["cl_khr_fp16"], "64": ["cl_khr_fp64"], "6464": ["cl_khr_fp64"]}
 _SCALARS = ("alpha", "beta")
 
@@ -33,8 +29,7 @@ def assemble(
         if isinstance(declared, Kernels)
         else _routine_keys(declared, library)
     )
-    if family.entry == "Xgemm" and library.needs_square_tiles:
-        keys["constraints"].append(SQUARE_TILES)
+    keys["constraints"] += library.constraints(family.entry)
     return Sweep(
         name=family.name,
         entry=family.entry,
@@ -59,6 +54,7 @@ def _routine_keys(declared: Routine, library: Library) -> dict[str, Any]:
         "source": library.source(["Xgemm", "XgemmDirect", "trsv_forward"]),
         "kind": declared.kind,
         "clock": declared.clock,
+        "after": declared.after,
         "constraints": list(declared.constraints),
     }
 

@@ -8,11 +8,12 @@ from functools import cached_property
 from pathlib import Path
 
 from farm.model.errors import FarmError, InputError
+from farm.model.values import Values
+from farm.sweep.expression import Expression
 
 MAX_LIBRARY_BYTES = 2**30
 
 _HEADER_MARK = b"#ifndef PRECISION"
-_GEMMK_REPAIRED = (1, 6, 3)
 
 
 @dataclass(frozen=True)
@@ -43,15 +44,23 @@ class Library:
     def knows_adreno(self) -> bool:
         return b"RELAX_WORKGROUP_SIZE" in self.content
 
-    @cached_property
-    def needs_square_tiles(self) -> bool:
-        """Whether its GEMM launches `GEMMK=1` with MWG and NWG swapped, writing out of bounds if they differ.
+    def constraints(self, entry: str) -> list[str]:
+        """What this release's routines need of an entry's parameters, beyond what its kernel does."""
+        # GEMM used to launch GEMMK=1 with MWG and NWG swapped, which writes out of bounds if they differ.
+        return ["GEMMK == 0 or MWG == NWG"] if entry == "Xgemm" and self._release < (1, 6, 3) else []
 
-        No function tells the version. The file's name may, and only 1.7 and later give the compiler hints.
-        """
+    def objection(self, entry: str, parameters: Values) -> str | None:
+        for constraint in self.constraints(entry):
+            if not Expression(constraint, entry).value(parameters):
+                return f"{self.path.name} would write out of bounds unless {constraint}"
+        return None
+
+    @cached_property
+    def _release(self) -> tuple[int, ...]:
+        """At least. No function tells it, but the name may, and from 1.7 on kernels give compiler hints."""
         if named := re.search(r"\.(\d+)\.(\d+)\.(\d+)", self.path.name):
-            return tuple(map(int, named.groups())) < _GEMMK_REPAIRED
-        return b"__builtin_assume" not in self.content
+            return tuple(map(int, named.groups()))
+        return (1, 7) if b"__builtin_assume" in self.content else (1, 5)
 
     @cached_property
     def _header(self) -> str:
@@ -80,7 +89,7 @@ def _installed() -> Path:
         function = ctypes.CDLL("libclblast.so.1").CLBlastOverrideParameters
     except OSError as error:
         raise FarmError(
-            f"CLBlast cannot be loaded ({error}); install it (apt install libclblast1), or give --library PATH"
+            f"CLBlast cannot be loaded ({error}); run `apt install libclblast1`, or give --library PATH"
         ) from error
     file_and_symbol = (ctypes.c_char_p * 4)()
     ctypes.CDLL(None).dladdr(function, file_and_symbol)

@@ -12,7 +12,7 @@ GEMM_ROUTINE = Routine(
 )
 
 TRSV_ROUTINE = Routine(
-    kind="clblast_trsv",
+    kind="clblast_routine",
     sizes=["n"],
     parameters={"TRSV_BLOCK_SIZE": [8, 16, 24, 32]},
     constraints=["1 <= n <= 8192", "TRSV_BLOCK_SIZE >= 1"],

@@ -1,0 +1,1 @@
+"""Calling the installed CLBlast, for the job kinds that measure it."""

@@ -1,0 +1,218 @@
+"""Calls of CLBlast's routines on made-up operands, each with numpy's answer. Matrices are row-major."""
+
+from collections.abc import Callable, Sequence
+from ctypes import c_int
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from farm.model.arrays import Array
+
+_ROW_MAJOR = c_int(101)
+_PLAIN, _TRANSPOSED = c_int(111), c_int(112)
+_UPPER, _LOWER = c_int(121), c_int(122)
+_NON_UNIT = c_int(131)
+_LEFT = c_int(141)
+_CROSS_CORRELATION = c_int(151)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Call:
+    routine: str
+    sizes: Sequence[int]
+    arguments: Sequence[Any]
+    """As `Binding.call` takes them, with arrays for buffers."""
+    output: Array
+    """The argument that the routine writes."""
+    expected: Callable[[], Array]
+    multiply_adds: int = 0
+    """0 where the work is moving the operands."""
+    updates: bool = True
+    """Whether the output is also read."""
+
+    @property
+    def label(self) -> str:
+        variant = " transposed" if any(each is _TRANSPOSED for each in self.arguments) else ""
+        return f"{self.routine} {'x'.join(map(str, self.sizes))}{variant}"
+
+    def work(self, dtype: np.dtype[Any]) -> dict[str, int]:
+        """Its `flops`, or its `bytes`."""
+        if self.multiply_adds:
+            return {"flops": self.multiply_adds * (8 if dtype.kind == "c" else 2)}
+        elements = sum(each.size for each in self.arguments if isinstance(each, np.ndarray))
+        return {"bytes": (elements + self.updates * self.output.size) * dtype.itemsize}
+
+
+class Calls:
+    """Operands are -1, 0 or 1, so that sums are exact in any order, even in half precision."""
+
+    def __init__(self, dtype: np.dtype[Any]) -> None:
+        # numpy has no fast product in half precision. Arrays get the library's type on upload.
+        self._dtype = np.promote_types(dtype, np.float32)
+        self._random = np.random.default_rng(0)
+        self._alpha, self._beta = (2 + 1j, 1j) if dtype.kind == "c" else (2.0, -1.0)
+
+    def axpy(self, n: int) -> Call:
+        x, y = self._operand(n), self._operand(n)
+        return Call(
+            routine="axpy",
+            sizes=[n],
+            arguments=[n, self._alpha, x, 1, y, 1],
+            output=y,
+            expected=lambda: self._alpha * x + y,
+        )
+
+    def dot(self, n: int) -> Call:
+        x, y, dot = self._operand(n), self._operand(n), self._operand(1)
+        return Call(
+            routine="dot", sizes=[n], arguments=[n, dot, x, 1, y, 1], output=dot, expected=lambda: x[None] @ y
+        )
+
+    def gemv(self, m: int, n: int, transposed: bool = False) -> Call:
+        (a, stored, operation), x, y = self._matrix(m, n, transposed), self._operand(n), self._operand(m)
+        rows, columns = stored.shape
+        return Call(
+            routine="gemv",
+            sizes=[m, n],
+            arguments=[
+                _ROW_MAJOR,
+                operation,
+                rows,
+                columns,
+                self._alpha,
+                stored,
+                columns,
+                x,
+                1,
+                self._beta,
+                y,
+                1,
+            ],
+            output=y,
+            expected=lambda: self._alpha * (a @ x) + self._beta * y,
+        )
+
+    def ger(self, m: int, n: int) -> Call:
+        x, y, a = self._operand(m), self._operand(n), self._operand(m, n)
+        return Call(
+            routine="ger",
+            sizes=[m, n],
+            arguments=[_ROW_MAJOR, m, n, self._alpha, x, 1, y, 1, a, n],
+            output=a,
+            expected=lambda: self._alpha * np.outer(x, y) + a,
+        )
+
+    def omatcopy(self, m: int, n: int, transposed: bool = False) -> Call:
+        (a, stored, operation), b = self._matrix(m, n, transposed), self._operand(m, n)
+        return Call(
+            routine="omatcopy",
+            sizes=[m, n],
+            arguments=[_ROW_MAJOR, operation, *stored.shape, self._alpha, stored, stored.shape[1], b, n],
+            output=b,
+            expected=lambda: self._alpha * a,
+            updates=False,
+        )
+
+    def gemm(self, m: int, n: int, k: int, a_transposed: bool = False, b_transposed: bool = False) -> Call:
+        a, a_stored, a_operation = self._matrix(m, k, a_transposed)
+        b, b_stored, b_operation = self._matrix(k, n, b_transposed)
+        c = self._operand(m, n)
+        operands = [a_stored, a_stored.shape[1], b_stored, b_stored.shape[1]]
+        return Call(
+            routine="gemm",
+            sizes=[m, n, k],
+            arguments=[
+                _ROW_MAJOR,
+                a_operation,
+                b_operation,
+                m,
+                n,
+                k,
+                self._alpha,
+                *operands,
+                self._beta,
+                c,
+                n,
+            ],
+            output=c,
+            expected=lambda: self._alpha * (a @ b) + self._beta * c,
+            multiply_adds=m * n * k,
+        )
+
+    def convgemm(
+        self,
+        channels: int,
+        height: int,
+        width: int,
+        kernel_h: int,
+        kernel_w: int,
+        num_kernels: int,
+        batch_count: int,
+    ) -> Call:
+        sizes = [channels, height, width, kernel_h, kernel_w, num_kernels, batch_count]
+        images = self._operand(batch_count, channels, height, width)
+        filters = self._operand(num_kernels, channels, kernel_h, kernel_w)
+        result = self._operand(batch_count, num_kernels, height - kernel_h + 1, width - kernel_w + 1)
+        windows = np.lib.stride_tricks.sliding_window_view(images, (kernel_h, kernel_w), axis=(2, 3))
+        # No padding; strides and dilations of 1.
+        return Call(
+            routine="convgemm",
+            sizes=sizes,
+            arguments=[_CROSS_CORRELATION, *sizes[:5], 0, 0, 1, 1, 1, 1, *sizes[5:], images, filters, result],
+            output=result,
+            expected=lambda: np.einsum("kcij,bcyxij->bkyx", filters, windows, optimize=True),
+            multiply_adds=result.size * filters[0].size,
+        )
+
+    def trsv(self, n: int, upper: bool = False) -> Call:
+        a, x = self._triangle(n, upper), self._operand(n)
+        b = a @ x
+        return Call(
+            routine="trsv",
+            sizes=[n],
+            arguments=[_ROW_MAJOR, _UPPER if upper else _LOWER, _PLAIN, _NON_UNIT, n, a, n, b, 1],
+            output=b,
+            expected=lambda: x,
+            multiply_adds=n * n // 2,
+        )
+
+    def trsm(self, m: int, n: int, upper: bool = False) -> Call:
+        a, x = self._triangle(m, upper), self._operand(m, n)
+        b = a @ x
+        return Call(
+            routine="trsm",
+            sizes=[m, n],
+            arguments=[
+                _ROW_MAJOR,
+                _LEFT,
+                _UPPER if upper else _LOWER,
+                _PLAIN,
+                _NON_UNIT,
+                m,
+                n,
+                self._alpha,
+                a,
+                m,
+                b,
+                n,
+            ],
+            output=b,
+            expected=lambda: self._alpha * x,
+            multiply_adds=m * m * n // 2,
+        )
+
+    def _operand(self, *shape: int) -> Array:
+        real, imaginary = self._random.integers(-1, 2, (2, *shape), np.int8)
+        return (real + 1j * imaginary if self._dtype.kind == "c" else real).astype(self._dtype)
+
+    def _matrix(self, rows: int, columns: int, transposed: bool) -> tuple[Array, Array, Any]:
+        """The matrix, how it is stored, and the operation that leads from the second to the first."""
+        stored = self._operand(columns, rows) if transposed else self._operand(rows, columns)
+        return (stored.T, stored, _TRANSPOSED) if transposed else (stored, stored, _PLAIN)
+
+    def _triangle(self, n: int, upper: bool) -> Array:
+        """Its diagonal outweighs the rest, so that rounding errors do not grow in a solve."""
+        a = np.tril(self._operand(n, n) / n)
+        np.fill_diagonal(a, 2)
+        return np.ascontiguousarray(a.T if upper else a)

@@ -1,0 +1,83 @@
+"""A call on the device: checked against numpy, and timed under rival sets of parameters."""
+
+import time
+from collections.abc import Sequence
+
+import numpy as np
+import pyopencl as cl
+
+from farm.model.arrays import Array
+from farm.model.measurement import Status
+from workers.clblast.binding import Binding, Overrides
+from workers.clblast.calls import Call
+from workers.comparison import Expectation
+from workers.messages import BUILD_SECONDS
+from workers.opencl.bench import Bench
+from workers.opencl.buffers import GUARD_BYTES
+from workers.opencl.trial import TrialError
+
+_GUARD = np.full(GUARD_BYTES, 0x5A, np.uint8)
+"""Follows each operand, to take a write past its end. No NaN, which arithmetic would leave as it is."""
+_FEWEST_ROUNDS, _MOST_ROUNDS = 3, 50
+
+
+class CallTrial:
+    def __init__(self, bench: Bench, binding: Binding, call: Call) -> None:
+        self._bench = bench
+        self._binding = binding
+        self._call = call
+        self._initial, self._output = self._upload(call.output), self._upload(call.output)
+        self._arguments = [
+            self._output
+            if each is call.output
+            else self._upload(each)
+            if isinstance(each, np.ndarray)
+            else each
+            for each in call.arguments
+        ]
+
+    def fault(self, overrides: Overrides) -> TrialError | None:
+        """How the call fails with these parameters, if it does."""
+        try:
+            self._run(overrides)
+        except TrialError as error:
+            return TrialError(error.status, f"{self._call.label}: {error}")
+        read = np.empty(self._output.size, np.uint8)
+        cl.enqueue_copy(self._bench.queue, read, self._output)
+        expectation = Expectation(self._call.expected().astype(self._binding.dtype).ravel(), None, None)
+        objection = expectation.objection(read[:-GUARD_BYTES].view(self._binding.dtype))
+        if not np.array_equal(read[-GUARD_BYTES:], _GUARD):
+            objection = "it wrote past the end of its output"
+        if not objection:
+            return None
+        # The library's own temporary buffers have no guards.
+        self._bench.tainted = True
+        return TrialError(Status.WRONG, f"{self._call.label}: {objection}")
+
+    def verify(self, overrides: Overrides) -> None:
+        if fault := self.fault(overrides):
+            raise fault
+
+    def race(self, rivals: Sequence[Overrides], seconds: float) -> list[list[float]]:
+        """Each rival's times in ms, taken in turns for about so long.
+
+        A routine is several kernels and host code, and only the host's clock sees them all.
+        """
+        for overrides in rivals:
+            self._run(overrides)  # The first call builds the routine.
+        rounds: list[list[float]] = []
+        end = time.perf_counter() + seconds
+        while len(rounds) < (_MOST_ROUNDS if time.perf_counter() < end else _FEWEST_ROUNDS):
+            rounds.append([self._run(overrides) for overrides in rivals])
+        return [list(times) for times in zip(*rounds, strict=True)]
+
+    def _run(self, overrides: Overrides) -> float:
+        self._bench.watch(self._call.routine, BUILD_SECONDS)
+        # Fed its own output, a routine would drift into infinities or slow subnormal numbers.
+        cl.enqueue_copy(self._bench.queue, self._output, self._initial).wait()
+        with self._binding.overriding(overrides):
+            return self._binding.call(self._call.routine, self._arguments)
+
+    def _upload(self, array: Array) -> cl.Buffer:
+        content = np.concatenate([array.astype(self._binding.dtype).ravel().view(np.uint8), _GUARD])
+        return cl.Buffer(self._bench.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=content)
