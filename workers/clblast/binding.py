@@ -25,7 +25,13 @@ _RETRIEVE = (
     "_ZN7clblast18RetrieveParametersEP13_cl_device_idRKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE"
     "NS_9PrecisionERSt13unordered_mapIS7_mSt4hashIS7_ESt8equal_toIS7_ESaISt4pairIS8_mEEE"
 )
-_OWN_CODES = {-1024: "not implemented", -2046: "too much local memory", -2039: "unexpected error"}
+_MEANINGS = {
+    -5: "out of resources",
+    -11: "its kernels do not build",
+    -54: "an illegal work-group size",
+    -55: "a work-group that is too large",
+    -2046: "too much local memory",
+}
 
 
 class Binding:
@@ -187,6 +193,6 @@ def _load(path: str) -> ctypes.CDLL:
 
 def _require_success(code: int, function: str) -> None:
     if code:
-        meaning = _OWN_CODES.get(code) or cl.status_code.to_string(code, "see CLBlastStatusCode: %d")
+        meaning = _MEANINGS.get(code, "see CLBlastStatusCode")
         status = Status.BUILD_FAILED if code == cl.status_code.BUILD_PROGRAM_FAILURE else Status.UNSUPPORTED
         raise TrialError(status, f"{function} returned {code} ({meaning})")

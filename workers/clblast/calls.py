@@ -51,7 +51,8 @@ class Calls:
         # numpy has no fast product in half precision. Arrays get the library's type on upload.
         self._dtype = np.promote_types(dtype, np.float32)
         self._random = np.random.default_rng(0)
-        self._alpha, self._beta = (2 + 1j, 1j) if dtype.kind == "c" else (2.0, -1.0)
+        self._alpha: complex = 2 + 1j if dtype.kind == "c" else 2.0
+        self._beta: complex = 1j if dtype.kind == "c" else -1.0
 
     def axpy(self, n: int) -> Call:
         x, y = self._operand(n), self._operand(n)
@@ -204,7 +205,7 @@ class Calls:
 
     def _operand(self, *shape: int) -> Array:
         real, imaginary = self._random.integers(-1, 2, (2, *shape), np.int8)
-        return (real + 1j * imaginary if self._dtype.kind == "c" else real).astype(self._dtype)
+        return np.array(real + 1j * imaginary if self._dtype.kind == "c" else real, self._dtype)
 
     def _matrix(self, rows: int, columns: int, transposed: bool) -> tuple[Array, Array, Any]:
         """The matrix, how it is stored, and the operation that leads from the second to the first."""

@@ -32,10 +32,12 @@ def sweeps(selector: str, request: SuiteRequest) -> list[Sweep]:
         assemble(FAMILIES[name], DECLARED[name], precision, library, is_named=request.library is not None)
         for precision in precisions
         for name in names
-        if precision != "16" or DECLARED[name].has_half
+        if precision in DECLARED[name].precisions
     ]
     if not found:
-        raise InputError(f"clblast:{selector}: the library has no such routine in half precision")
+        raise InputError(
+            f"clblast:{selector}: the library has no such routine in precision {request.precision}"
+        )
     # Sizes given for the whole suite cannot suit every family. If they suit none, the sweeps say why.
     if request.values and len(names) > 1:
         reasons = {sweep.name: _why_unfit(sweep, request) for sweep in found[::-1]}

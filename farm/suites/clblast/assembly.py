@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from farm.model import arrays
+from farm.model.arrays import Array
 from farm.model.clblast import TYPES, Family
 from farm.model.job import Argument
 from farm.model.values import Values
-from farm.suites.clblast.declaration import Array, Kernels, Routine
+from farm.suites.clblast.declaration import Kernels, Routine
 from farm.suites.clblast.library import Library
 from farm.suites.clblast.options import build_options
 from farm.sweep.expression import Expression
@@ -132,7 +133,7 @@ def _input(name: str, formulas: Sequence[str], dtype: np.dtype[Any], problem: Va
     """
     shape = tuple(int(Expression(each, name).value(problem)) for each in formulas)
     argument = Argument(name=name, type=dtype.name, role="buffer", shape=shape, fill="random")
-    values = arrays.contents(argument, {}.__getitem__).reshape(shape)
+    values = arrays.contents(argument, lambda _: b"").reshape(shape)
     return np.rint(2 * values - 1) if dtype == np.float16 else values
 
 

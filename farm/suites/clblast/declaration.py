@@ -1,12 +1,11 @@
 """The form in which a family of kernels is declared. Sizes are expressions, as in a sweep file."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
-from numpy.typing import NDArray
+from farm.model.arrays import Array
+from farm.model.clblast import PRECISIONS
 
-Array = NDArray[Any]
 Shapes = Mapping[str, Sequence[str]]
 
 
@@ -57,7 +56,7 @@ class Kernels:
     multiply_adds: str | None = None
     elements_moved: str | None = None
     budget: int | None = None
-    has_half: bool = True
+    precisions: Collection[str] = tuple(PRECISIONS)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,7 +70,7 @@ class Routine:
     clock: str
     after: Sequence[str]
     """The entries whose kernels the routine runs, so that their winners should be known first."""
-    has_half: bool = True
+    precisions: Collection[str] = tuple(PRECISIONS)
 
 
 def powers(lowest: int, highest: int) -> list[int]:

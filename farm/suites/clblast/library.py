@@ -1,6 +1,7 @@
 """The shared library as a file. It holds every kernel's source, as C strings."""
 
 import ctypes
+import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -93,4 +94,4 @@ def _installed() -> Path:
         ) from error
     file_and_symbol = (ctypes.c_char_p * 4)()
     ctypes.CDLL(None).dladdr(function, file_and_symbol)
-    return Path(file_and_symbol[0].decode())
+    return Path(os.fsdecode(file_and_symbol[0] or b""))

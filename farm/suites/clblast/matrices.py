@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from farm.suites.clblast.declaration import Array, Kernels, Launch, powers
+from farm.model.arrays import Array
+from farm.suites.clblast.declaration import Kernels, Launch, powers
 
 COPY = Kernels(
     routine="GEMM",

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from farm.suites.clblast.declaration import Array, Kernels, Launch, powers
+from farm.model.arrays import Array
+from farm.suites.clblast.declaration import Kernels, Launch, powers
 
 _TILED = {"group": ["MDIMC", "NDIMC"], "groups": ["m // MWG", "n // NWG"]}
 
@@ -156,6 +157,7 @@ XCONVGEMM = _stage(
         output="result",
         output_shape=["batch_count", "num_kernels", _ROWS, _COLUMNS],
         reference=_cross_correlation,
+        precisions=["16", "32", "64"],
         multiply_adds=f"batch_count * num_kernels * {_PATCHES} * {_PATCH}",
     ),
     {"WGD": powers(8, 32), **_DIRECT_TILES, "KWID": [1], "PADA PADB": [0]},

@@ -18,7 +18,7 @@ TRSV_ROUTINE = Routine(
     constraints=["1 <= n <= 8192", "TRSV_BLOCK_SIZE >= 1"],
     clock="host",
     after=["Xgemv", "XgemvFast", "XgemvFastRot"],
-    has_half=False,
+    precisions=["32", "64", "3232", "6464"],
 )
 
 FAMILIES = {"gemm_routine": GEMM_ROUTINE, "trsv_routine": TRSV_ROUTINE}
