@@ -1,10 +1,10 @@
 """OpenCL C to SPIR-V, through clang and llvm-spirv."""
 
+import json
 import shlex
 import subprocess
-import tempfile
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from farm.analysis.tools import CLANG, LLVM_SPIRV
@@ -32,32 +32,21 @@ class Program:
     source: str
     options: tuple[str, ...] = ()
     """OpenCL build options, macros included."""
-    includes: Mapping[str, str] = field(default_factory=dict, hash=False)
-    """The text of each included file, by the name that includes it."""
     name: str = "kernel.cl"
 
 
 def compile_file(path: Path, options: Sequence[str] = ()) -> bytes:
     # An absolute path cannot be taken for an option.
-    bitcode = _run([str(CLANG.find()), *_FLAGS, *_portable(options), str(path.absolute()), "-o", "-"])
-    return _run([str(LLVM_SPIRV.find()), "-o", "-"], bitcode)
+    return _compile(str(path.absolute()), options)
 
 
 def compile_program(program: Program) -> bytes:
-    with tempfile.TemporaryDirectory() as name:
-        root = Path(name).resolve()
-        # The source lies as deep as its includes climb, so that `../common.h` is inside the root too.
-        folder = root.joinpath(*["_"] * max((each.count("..") for each in program.includes), default=0))
-        source = folder / Path(program.name).name
-        for path, text in [*((folder / n, t) for n, t in program.includes.items()), (source, program.source)]:
-            if not path.resolve().is_relative_to(root):
-                raise CompileError(f"{program.name}: includes {path} by an absolute path")
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(text, encoding="utf-8")
-        try:
-            return compile_file(source, [*program.options, shlex.quote(f"-I{folder}")])
-        except CompileError as error:
-            raise CompileError(str(error).replace(f"{folder}/", "")) from error
+    return _compile("-", program.options, f"#line 1 {json.dumps(program.name)}\n{program.source}".encode())
+
+
+def _compile(file: str, options: Sequence[str], stdin: bytes = b"") -> bytes:
+    bitcode = _run([str(CLANG.find()), *_FLAGS, *_portable(options), file, "-o", "-"], stdin)
+    return _run([str(LLVM_SPIRV.find()), "-o", "-"], bitcode)
 
 
 def _portable(options: Sequence[str]) -> list[str]:
@@ -71,7 +60,7 @@ def _portable(options: Sequence[str]) -> list[str]:
     return [word for word in wanted if not word.startswith(_VENDOR_OPTIONS)]
 
 
-def _run(command: list[str], stdin: bytes = b"") -> bytes:
+def _run(command: list[str], stdin: bytes) -> bytes:
     program = Path(command[0]).name
     try:
         done = subprocess.run(command, input=stdin, capture_output=True, timeout=TIMEOUT, check=False)

@@ -82,7 +82,7 @@ class Corpus:
     def slots(self) -> Indices:
         """Each word's operand number, counted from 0 with the result type and the result."""
         begun = np.cumsum(~self.continues)
-        return begun - begun[self.starts][self.instructions] - 1
+        return np.asarray(begun - begun[self.starts][self.instructions] - 1)
 
     def find(self, *names: str) -> Indices:
         """The instructions with any of these opcodes."""

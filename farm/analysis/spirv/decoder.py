@@ -32,11 +32,14 @@ def decode_all(modules: Iterable[Module | Skipped]) -> Iterator[Corpus | Skipped
         waiting.append(module)
         size += len(module.data)
         if size >= _CORPUS_BYTES:
-            corpus, skipped = decode(waiting)
-            yield from (*skipped, corpus)
+            yield from _streamed(waiting)
             waiting, size = [], 0
-    corpus, skipped = decode(waiting)
-    yield from (*skipped, corpus)
+    yield from _streamed(waiting)
+
+
+def _streamed(modules: Sequence[Module]) -> list[Corpus | Skipped]:
+    corpus, skipped = decode(modules)
+    return [*skipped, corpus]
 
 
 def decode(modules: Sequence[Module]) -> tuple[Corpus, list[Skipped]]:
@@ -116,7 +119,8 @@ def _check_endings(corpus: Corpus, blame: Blame) -> None:
     """Finds cuts between two instructions. Others of them leave an id undefined."""
     last = np.flatnonzero(np.diff(corpus.owners, append=-1))
     preamble = corpus.find("OpCapability", "OpExtension", "OpExtInstImport")
-    blame(np.intersect1d(last, preamble), "ends the module before its OpMemoryModel: it is cut short")
+    early = np.delete(last, corpus.owners[corpus.find("OpMemoryModel")])
+    blame(np.intersect1d(early, preamble), "ends the module before its OpMemoryModel: it is cut short")
     opened = corpus.find("OpFunction")
     following = np.append(corpus.find("OpFunction", "OpFunctionEnd"), len(corpus.starts))
     closers = following[np.searchsorted(following, opened, "right")]

@@ -82,4 +82,5 @@ def _mix(values: Hashes) -> Hashes:
     """SplitMix64's finaliser: every bit of the input changes half the bits of the output."""
     values = (values ^ values >> 30) * np.uint64(0xBF58476D1CE4E5B9)
     values = (values ^ values >> 27) * np.uint64(0x94D049BB133111EB)
-    return values ^ values >> 31
+    values ^= values >> 31
+    return values

@@ -9,7 +9,6 @@ from farm.suites.ops import inputs
 from farm.suites.ops.operation import Kind, Variant, stored
 from farm.suites.ops.references import reference
 from farm.suites.ops.source import render
-from farm.sweep.sweep import Sweep
 
 DEFAULT_LENGTH = 2**20
 DEFAULT_STRIDE = 2
@@ -26,7 +25,7 @@ _PARTS = f"ceil_div(n, {_TEAM} * VW * IPT)"
 _JOINERS = f"min(WGS, {_PARTS})"
 
 
-def sweep(variant: Variant) -> Sweep:
+def sweep_keys(variant: Variant) -> Keys:
     operation, dtype = variant.operation, np.dtype(variant.dtype)
     has_lines = operation.kind in (Kind.REDUCTION, Kind.SCAN)
     keys = _lines(variant) if has_lines else _elements(variant)
@@ -36,26 +35,25 @@ def sweep(variant: Variant) -> Sweep:
     if "S" in variant.layout:
         problem["stride"] = DEFAULT_STRIDE
     is_exact = operation.exact or dtype.kind != "f"
-    return Sweep(
-        name=operation.name,
-        source=render(variant),
-        precision=precision(variant.dtype),
-        requires=["cl_khr_fp64"] if variant.dtype == "float64" else [],
-        problem=problem,
-        parameters={
+    return keys | {
+        "name": operation.name,
+        "source": render(variant),
+        "precision": precision(variant.dtype),
+        "requires": ["cl_khr_fp64"] if variant.dtype == "float64" else [],
+        "problem": problem,
+        "parameters": {
             "WGS": [64, 128, 256, 512],
             "VW": _vector_widths(variant),
             "IPT": [4, 16, 64] if operation.kind is Kind.REDUCTION else [1, 4, 16],
         },
-        constraints=["WGS <= device.max_work_group_size", *keys.pop("constraints", [])],
-        verify={
+        "constraints": ["WGS <= device.max_work_group_size", *keys.get("constraints", [])],
+        "verify": {
             "reference": partial(reference, variant),
             "rtol": 0 if is_exact else _LOOSEST_ULPS * float(np.finfo(dtype).eps),
             # A device may flush denormal results to zero.
             "atol": float(np.finfo(dtype).smallest_normal) if dtype.kind == "f" else 0,
         },
-        **keys,
-    )
+    }
 
 
 def precision(dtype: str) -> str:

@@ -99,15 +99,19 @@ def _lines(variant: Variant, m: int, n: int, random: np.random.Generator) -> Arr
     elif function is np.multiply and dtype.kind == "f":
         lines = drawn(-1, 1)
         lines[rows, random.integers(n, size=(m, _SCALED_FACTORS))] *= 2
-    elif function in (np.logical_and, np.logical_or):
-        # In every other line, the last element alone decides.
-        usual = function is np.logical_and
+    elif function in (np.minimum, np.maximum) and dtype.kind != "b":
+        # In every other line the last element decides. No line reaches 0, which a wrong identity would.
+        sign = 1 if function is np.minimum else -1
+        lines = drawn(*range(2 * sign, 100 * sign, sign))
+        lines[::2, -1] = np.array(sign).astype(dtype)
+    elif function in (np.logical_and, np.logical_or, np.minimum, np.maximum):
+        usual = function in (np.logical_and, np.minimum)
         lines = drawn(1, 2, -3) if usual else np.zeros((m, n), dtype)
         lines[::2, -1] = not usual
     elif function in (np.bitwise_and, np.bitwise_or):
-        # Each of half the bits is decided by one element.
+        # One element decides each even bit; for bit 0 it is the last.
         lines = np.zeros((m, n), dtype)
-        bits = np.ones(1, dtype) if dtype.kind == "b" else 1 << np.arange(0, 8 * dtype.itemsize, 2, dtype)
+        bits = (1 << np.arange(0, 1 if dtype.kind == "b" else 8 * dtype.itemsize, 2)).astype(dtype)
         lines[rows[::2], -1 - random.integers(n, size=len(bits)) * (bits != 1)] = bits
         lines = ~lines if function is np.bitwise_and else lines
     else:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 
 from farm.model.errors import InputError
 from farm.model.values import Value, suggest
-from farm.suites.ops.declarations import precision, sweep
+from farm.suites.ops.declarations import precision, sweep_keys
 from farm.suites.ops.operation import Operation, Variant
 from farm.suites.ops.table import OPERATIONS
 from farm.suites.request import SuiteRequest
@@ -42,7 +42,7 @@ def sweeps(selector: str, request: SuiteRequest) -> list[Sweep]:
         for value in request.values.get(name, ()):
             if type(value) is not int or value not in allowed:
                 raise InputError(f"--set {name}={value}: ops takes {_in_words(allowed)}")
-    return [sweep(variant) for variant in variants(selector, request)]
+    return [Sweep(**sweep_keys(variant)) for variant in variants(selector, request)]
 
 
 def operations(selector: str) -> list[Operation]:
