@@ -79,17 +79,19 @@ def write_table(frame: pd.DataFrame, path: Path, *, header: bool = True) -> None
     if suffix in _NOT_A_TABLE:
         raise InputError(f"{path}: cannot write {suffix}; name a .csv or a .parquet file")
     if suffix in (".parquet", ".pq"):
-        # A Parquet column has one type, and a parameter can be a number here and a word there.
-        mixed = [
-            name for name in frame if pd.api.types.infer_dtype(frame[name]) in ("mixed", "mixed-integer")
-        ]
-        write_atomically(path, frame.astype(dict.fromkeys(mixed, "string")).to_parquet(index=False))
+        write_atomically(path, as_parquet(frame))
         return
     safe = frame.rename(columns=_quote_formula)
     for name in safe.select_dtypes(exclude=["number", "bool"]):
         safe[name] = pd.Series(map(_quote_formula, safe[name]), index=safe.index, dtype=object)
     data = safe.to_csv(index=False, header=header, lineterminator="\n").encode()
     write_atomically(path, gzip.compress(data, mtime=0) if suffix == ".gz" else data)
+
+
+def as_parquet(frame: pd.DataFrame) -> bytes:
+    # A Parquet column has one type, and a parameter can be a number here and a word there.
+    mixed = [name for name in frame if pd.api.types.infer_dtype(frame[name]) in ("mixed", "mixed-integer")]
+    return frame.astype(dict.fromkeys(mixed, "string")).to_parquet(index=False)
 
 
 def _quote_formula(cell: Any) -> Any:
