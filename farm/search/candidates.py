@@ -46,6 +46,12 @@ class Candidates:
         further[rows, places[second]] = values[second]
         return self.among(self._space.from_digits(np.vstack([near, further])))
 
+    def beside(self, points: Points) -> Points:
+        """Those that have, for one parameter, the value before or after that of one of `points`."""
+        steps = np.eye(len(self._space.radices), dtype=np.int64)
+        digits = (self._space.digits(points)[:, None] + np.vstack([steps, -steps])).reshape(-1, len(steps))
+        return self.among(self._space.from_digits(digits.clip(0, np.array(self._space.radices) - 1)))
+
     def among(self, points: Points) -> Points:
         """Those of `points` that are allowed and untried, once each."""
         points = np.unique(points)

@@ -24,6 +24,7 @@ from farm.sweep.space import Points, Space
 _OPENING = 8
 """How many results the first model needs."""
 _USEFUL_CORRELATION = 0.5
+_CHECK_EVERY = 8
 
 # These bound the cost of a proposal, however large the space, the store and the sweep are.
 _MODEL_ROWS = 512
@@ -35,7 +36,7 @@ _CENTRES = 8
 _SHORTLIST = 256
 _MAX_PLAN = 128
 _MAX_PENDING = 256
-_RESULTS_PER_PLANNED = 24
+_RESULTS_PER_PLANNED = 16
 """The more results there are, the less a few new ones change, and the further ahead it plans."""
 
 _thread_pools = cache(ThreadpoolController)
@@ -101,10 +102,23 @@ class Guided(Strategy):
         if len(self._times) >= self._refit_at:
             self._refit(points, merit)
         model = Process(self._features(points), merit, self._settings)
-        self._promising = self._shortlist(model, points[:_CENTRES], merit[0])
-        x = self._features(np.array([*self._pending, *self._promising], np.int64))
-        chosen = _spread_out(model.mean(x), model.covariance(x), merit[0], len(self._pending), count)
-        return [int(self._promising[row - len(self._pending)]) for row in chosen]
+        checks = self._checks(model, points[:1], merit[0], count)
+        self._promising = np.setdiff1d(self._shortlist(model, points[:_CENTRES], merit[0]), checks)
+        field = np.array([*self._pending, *checks, *self._promising], np.int64)
+        x, flying = self._features(field), len(self._pending) + len(checks)
+        chosen = _spread_out(model.mean(x), model.covariance(x), merit[0], flying, count - len(checks))
+        return [*checks, *field[chosen].tolist()]
+
+    def _checks(self, model: Process, best: Points, to_beat: float, count: int) -> list[int]:
+        """A few of the best point's closest neighbours, which a model can be wrongly sure about."""
+        tried = len(self._candidates.tried)
+        due = (tried + count) // _CHECK_EVERY - tried // _CHECK_EVERY
+        points = self._candidates.beside(best)
+        return [int(point) for point in points[np.argsort(-self._gains(model, points, to_beat))[:due]]]
+
+    def _gains(self, model: Process, points: Points, to_beat: float) -> Floats:
+        mean, variance = model.marginals(self._features(points))
+        return _expected_improvement(mean, variance, to_beat)
 
     def _open(self, count: int) -> list[int]:
         """Proposals without a model: winners from elsewhere, and random points in case they mislead."""
@@ -133,19 +147,13 @@ class Guided(Strategy):
 
     def _shortlist(self, model: Process, best: Points, to_beat: float) -> Points:
         """The untried points that promise most, found by one step uphill from a broad first look."""
-
-        def gains(points: Points) -> Floats:
-            mean, variance = model.marginals(self._features(points))
-            return _expected_improvement(mean, variance, to_beat)
-
-        known = [self._promising, self._winners_elsewhere[0]] if self._sources else [self._promising]
+        known = [self._promising, *(source.winners(self._random) for source in self._trusted)]
         points = np.union1d(self._candidates.anywhere(_SAMPLE), self._candidates.around(best))
         points = np.union1d(points, self._candidates.among(np.concatenate(known)))
-        gain = gains(points)
+        gain = self._gains(model, points, to_beat)
         uphill = np.setdiff1d(self._candidates.around(points[np.argsort(-gain)[:_CENTRES]]), points)
-        return np.concatenate([points, uphill])[
-            np.argsort(-np.concatenate([gain, gains(uphill)]))[:_SHORTLIST]
-        ]
+        gain = np.concatenate([gain, self._gains(model, uphill, to_beat)])
+        return np.concatenate([points, uphill])[np.argsort(-gain)[:_SHORTLIST]]
 
 
 def _agreement(speed: Floats, merit: Floats) -> float:
