@@ -8,7 +8,7 @@ from typing import Any
 from farm.aggregate.bests import OURS, standings
 from farm.aggregate.entries import contests, pooled
 from farm.coordinator.fleet import Fleet
-from farm.model.clblast import ENTRIES, FAMILIES, PRECISIONS
+from farm.model.clblast import ENTRIES, FAMILIES
 from farm.model.device import TAG_NAMES, Device
 from farm.model.errors import FarmError
 from farm.model.job import Batch, Job, Ticket, Workload
@@ -57,11 +57,11 @@ class LibraryCheck:
     objection: Callable[[str, Values], str | None]
     """Why it would be unsafe even to try these parameters of this entry."""
 
-    def verdicts(self, kernels: Sequence[str] = (), precision: str | None = None) -> Iterator[Verdict]:
+    def run(self, kernels: Sequence[str], precisions: Sequence[str]) -> Iterator[Verdict]:
         cards = (card for presence in self.fleet.presences() for card in presence.cards if not card.sick)
         for device in {card.device.key: card.device for card in cards}.values():
-            for each in [precision] if precision else PRECISIONS:
-                yield from self._in_turn(device, each, kernels)
+            for precision in precisions:
+                yield from self._in_turn(device, precision, kernels)
 
     def _in_turn(self, device: Device, precision: str, kernels: Sequence[str]) -> Iterator[Verdict]:
         """Winners are loaded one on top of the other, so a failure is the latest one's."""
