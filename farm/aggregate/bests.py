@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from farm.aggregate.latest import CASE, latest
+from farm.aggregate.latest import CASE, joined, latest
 from farm.model.measurement import Purpose, Status
 
 OURS = "farm"
@@ -48,8 +48,10 @@ def bests(series: pd.DataFrame, measurements: pd.DataFrame) -> pd.DataFrame:
     `median_ms` is the median time of the series' valid configurations.
     """
     jobs = standings(series, measurements)
-    medians = jobs.groupby("series")["time_ms"].median().rename("median_ms")
-    winners = jobs[jobs["best"]].drop(columns="best").join(medians, on="series").join(series, on="series")
+    medians = jobs.groupby("series")["time_ms"].median()
+    winners = joined(
+        jobs[jobs["best"]].drop(columns="best"), series.assign(median_ms=medians.reindex(series.index))
+    )
     return winners.sort_values(CASE).reset_index(drop=True)
 
 

@@ -3,6 +3,7 @@
 import pandas as pd
 
 from farm.aggregate.bests import OURS
+from farm.aggregate.latest import joined
 from farm.database.record import DEFAULT
 from farm.model.device import TAG_NAMES
 from farm.model.measurement import Clock, Status
@@ -52,7 +53,7 @@ def _slowdowns(series: pd.DataFrame, jobs: pd.DataFrame) -> "pd.Series[float]":
 def _choose(series: pd.DataFrame, trials: pd.DataFrame, tags: list[str]) -> pd.DataFrame:
     grouped = series.groupby([*_TASK, *tags])
     groups = grouped["has_best"].sum().reset_index(name="devices")
-    trials = trials.join(grouped.ngroup().rename("group"), on="series", how="inner")
+    trials = joined(trials, grouped.ngroup().to_frame("group"))
     candidates = trials.groupby(["group", "code"], as_index=False, sort=False).agg(
         measured=("slowdown", "count"),
         mean_slowdown=("slowdown", "mean"),

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from farm.aggregate.bests import OURS
-from farm.aggregate.latest import CASE
+from farm.aggregate.latest import CASE, joined
 from farm.model.measurement import Status
 from farm.model.values import parse
 
@@ -25,7 +25,7 @@ def contests(series: pd.DataFrame, jobs: pd.DataFrame) -> tuple[pd.DataFrame, pd
     tier = tier.where(series.index.isin(jobs.loc[jobs["best"], "series"]))
     series = series[~(tier > tier.groupby(series["contest"]).transform("min"))]
 
-    jobs = jobs.join(series["contest"], on="series", how="inner")
+    jobs = joined(jobs, series[["contest"]])
     ok = jobs["status"] == Status.OK.value
     jobs = jobs[~ok | ok.groupby([jobs["contest"], jobs["configuration"]], observed=True).transform("min")]
     unseated = jobs[~jobs["series"].isin(jobs.loc[jobs["best"], "series"]) & jobs["time_ms"].notna()]

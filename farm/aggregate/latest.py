@@ -36,14 +36,18 @@ def latest(measurements: pd.DataFrame) -> pd.DataFrame:
     return jobs.reset_index(drop=True)
 
 
+def joined(jobs: pd.DataFrame, series: pd.DataFrame) -> pd.DataFrame:
+    """The jobs of these series, with their columns."""
+    # An empty result takes on the name of the other index, and would then have `series` twice.
+    return jobs.join(series.rename_axis(None), on="series", how="inner")
+
+
 def results(series: pd.DataFrame, measurements: pd.DataFrame) -> pd.DataFrame:
     """One row per kernel, precision, problem, device model, origin and configuration.
 
     It comes from the most recently submitted revision that measured it, and has that series' columns.
     """
     model = [*CASE, "driver", "compute_units", "origin"]
-    jobs = latest(measurements)
-    groups = series.groupby(model, dropna=False).ngroup().rename("group")
-    jobs = jobs.join(series, on="series", how="inner").join(groups, on="series")
+    jobs = joined(latest(measurements), series.assign(group=series.groupby(model, dropna=False).ngroup()))
     newest = jobs.sort_values(["submitted", "id"]).drop_duplicates(["group", "configuration"], keep="last")
     return newest.sort_values(["group", "id"]).drop(columns="group").reset_index(drop=True)

@@ -11,6 +11,7 @@ import pandas as pd
 from farm.aggregate.bests import OURS, standings
 from farm.aggregate.defaults import defaults
 from farm.aggregate.entries import contests, pooled
+from farm.aggregate.latest import joined
 from farm.database.index import Index, slot
 from farm.database.record import Cost, Record, fallbacks, filed
 from farm.model.device import TAG_NAMES, Tags
@@ -79,7 +80,7 @@ def _tuned(series: pd.DataFrame, jobs: pd.DataFrame) -> list[Record]:
         mean, worst = round(row.mean_slowdown, 4), round(row.worst_slowdown, 4)
         return Cost(devices=row.devices, measured=row.measured, mean_slowdown=mean, worst_slowdown=worst)
 
-    winners = jobs[jobs["best"]].join(series.drop(columns="contest", errors="ignore"), on="series")
+    winners = joined(jobs[jobs["best"]], series.drop(columns="contest", errors="ignore"))
     return [
         *(record(row, clock=row.clock, time_ms=row.time_ms) for row in winners.itertuples()),
         *(record(row, cost=cost(row)) for row in defaults(series, jobs).itertuples()),

@@ -45,8 +45,18 @@ class Index:
         )
 
 
-def search(indexes: Sequence[Index], kernel: str, precision: str, device: Tags, problem: Values) -> Record:
-    """Asks each database in turn, down to its global default, as CLBlast does with an overlay."""
+def search(
+    indexes: Sequence[Index],
+    kernel: str,
+    precision: str,
+    device: Tags,
+    problem: Values,
+    known: Sequence[str] = (),
+) -> Record:
+    """Asks each database in turn, down to its global default, as CLBlast does with an overlay.
+
+    `known` names more kernels to suggest, where the indexes hold only a part of a store.
+    """
     sizes = sorted({name for index in indexes for name in index.sizes.get(kernel, ())})
     for name in problem:
         if sizes and name not in sizes:
@@ -54,9 +64,11 @@ def search(indexes: Sequence[Index], kernel: str, precision: str, device: Tags, 
     for index in indexes:
         if record := index.find(kernel, precision, device, problem):
             return record
-    raise NoMatchError(
-        _why_not([each for index in indexes for each in index.records], kernel, precision, problem)
-    )
+    kernels = sorted({name for index in indexes for name in index.sizes}.union(known))
+    if kernel not in kernels:
+        raise NoMatchError(f"no parameters for '{kernel}'; {suggest(kernel, kernels)}")
+    own = [record for index in indexes for record in index.records if record.kernel == kernel]
+    raise NoMatchError(_why_not(own, kernel, precision, problem))
 
 
 def slot(kernel: str, precision: str, tags: Tags) -> tuple[object, ...]:
@@ -80,10 +92,9 @@ def _ratio(tuned: Value, wanted: Value) -> float:
     return high / low if low > 0 else 1 + high - low
 
 
-def _why_not(records: list[Record], kernel: str, precision: str, problem: Values) -> str:
-    own = [record for record in records if record.kernel == kernel]
+def _why_not(own: list[Record], kernel: str, precision: str, problem: Values) -> str:
     if not own:
-        return f"no parameters for '{kernel}'; {suggest(kernel, sorted({each.kernel for each in records}))}"
+        return f"no parameters for {kernel}: no configuration of it is valid; see `farm results`"
     precisions = sorted({record.precision for record in own})
     own = [record for record in own if record.precision in (precision, ANY_PRECISION)]
     if not own:

@@ -1,10 +1,11 @@
 """The part of a database that an export was asked for."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from farm.database.record import Record, fallbacks
+from farm.database.record import ANY_PRECISION, Record, fallbacks
 from farm.model.device import matches
+from farm.model.values import Values
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -12,14 +13,17 @@ class Selection:
     """Applied to the finished records, so that a default still heeds the devices that are left out."""
 
     kernels: Sequence[str] = ()
-    """Names of kernels and entries. None means all."""
+    """Names of kernels and entries. Without any, all are taken."""
     precision: str | None = None
     devices: Sequence[str] = ()
     """As `--device` takes them. The defaults that these devices fall back to are kept."""
     defaults: bool = True
+    sizes: Values = field(default_factory=dict)
+    """For a format with room for one problem only: the tuned one nearest to these is taken."""
 
     def has_kernel(self, kernel: str, precision: str) -> bool:
-        return (not self.kernels or kernel in self.kernels) and self.precision in (None, precision)
+        is_named = not self.kernels or kernel in self.kernels
+        return is_named and (not self.precision or precision in (self.precision, ANY_PRECISION))
 
     def of(self, records: Sequence[Record]) -> list[Record]:
         chosen = {

@@ -5,7 +5,7 @@ from importlib import resources
 
 from farm.database.record import Record
 from farm.formats.c_syntax import quote
-from farm.model.device import _VENDORS, TAG_NAMES
+from farm.model.device import TAG_NAMES, VENDORS
 from farm.model.source import macro_text
 from farm.model.values import Value, Values
 
@@ -34,7 +34,7 @@ def render(records: Sequence[Record]) -> str:
     rows = [row(record) for record in records]
     tables = [
         "static const char *const farm_vendors_[][2] = {",
-        *(f"  {{{quote(raw)}, {quote(tag)}}}," for raw, tag in _VENDORS.items()),
+        *(f"  {{{quote(raw)}, {quote(tag)}}}," for raw, tag in VENDORS.items()),
         "};\n",
         *(f"static const farm_value {name}[] = {{{items}}};" for items, name in arrays.items()),
         "\nstatic const farm_record farm_records[] = {",

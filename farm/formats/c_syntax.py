@@ -18,7 +18,7 @@ def quote(text: str) -> str:
 
 def unquote(literal: str) -> str:
     escaped = codecs.decode(literal[1:-1].encode(), "unicode_escape")
-    return escaped.encode("latin-1").decode(errors="ignore")
+    return escaped.encode("latin-1").decode(errors="ignore").partition("\0")[0]
 
 
 @dataclass(kw_only=True, slots=True)

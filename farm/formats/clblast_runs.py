@@ -45,6 +45,12 @@ class Header(pydantic.BaseModel, extra="allow", coerce_numbers_to_str=True):
     device_core_clock: _Count = 0
     device_compute_units: _Count = 0
 
+    @pydantic.field_validator("*")
+    @classmethod
+    def _cut_at_nul(cls, value: object) -> object:
+        """Drivers pad their strings."""
+        return value.partition("\0")[0] if isinstance(value, str) else value
+
     def series(self, origin: str, family: str, results: Iterable[tuple[Values, float]]) -> ImportedSeries:
         arguments = {key[4:]: str(value) for key, value in self if key.startswith("arg_")}
         # database.json spells a missing architecture out for some vendors.

@@ -12,7 +12,6 @@ from farm.formats import clblast_headers
 from farm.model.clblast import ENTRIES, PRECISIONS, first_family, folder_of
 from farm.model.errors import InputError
 from farm.model.imported import ImportedEntry
-from farm.model.values import Values
 
 _KERNELS = Path("src/database/kernels")
 
@@ -23,7 +22,6 @@ def merged(
     measurements: pd.DataFrame,
     imported: Sequence[ImportedEntry],
     selection: Selection,
-    sizes: Values,
 ) -> dict[Path, tuple[bytes, bytes]]:
     """For each header that the store has something for: its content now, and with that merged in.
 
@@ -47,7 +45,7 @@ def merged(
     for record in selection.of(records(series, measurements, [*shipped, *imported])):
         found[record.kernel, record.precision].append(record)
     return {
-        path: (before[path], clblast_headers.merge(before[path], path, found[key], sizes, own[key]))
+        path: (before[path], clblast_headers.merge(before[path], path, found[key], selection.sizes, own[key]))
         for key, path in paths.items()
         if key in found
     }

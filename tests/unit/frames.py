@@ -50,5 +50,6 @@ class Frames:
             self._measurements.append([*row, True, "card", message])
 
     def __iter__(self):
-        yield pd.DataFrame(self._series, columns=list(SERIES), index=range(1, len(self._series) + 1))
+        index = pd.RangeIndex(1, len(self._series) + 1, name="series")
+        yield pd.DataFrame(self._series, columns=list(SERIES), index=index)
         yield pd.DataFrame(self._measurements, columns=MEASUREMENT)

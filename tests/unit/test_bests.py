@@ -17,6 +17,8 @@ def test_nothing_measured():
     assert bests(*frames).empty and results(*frames).empty
     frames.series()
     assert bests(*frames).empty and results(*frames).empty
+    frames.measure(1, {1: "wrong"})
+    assert bests(*frames).empty and times(results(*frames)) == {1: "wrong"}
 
 
 def test_a_job_shows_its_highest_attempt_even_if_a_lower_one_arrives_later():

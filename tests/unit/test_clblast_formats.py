@@ -40,7 +40,7 @@ def exported(tmp_path, frames, text=HEADER, imported=""):
     (tmp_path / "xdot").mkdir(exist_ok=True)
     (tmp_path / "xdot/xdot_32.hpp").write_bytes(text.encode())
     entries = clblast_headers.read(imported.encode(), PATH)
-    [(_, after)] = merged(tmp_path, *frames, entries, Selection(), {}).values()
+    [(_, after)] = merged(tmp_path, *frames, entries, Selection()).values()
     return after.decode()
 
 

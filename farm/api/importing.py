@@ -1,0 +1,58 @@
+"""Brings other tuners' files into a store."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from farm.formats.readers import files_in, read_file
+from farm.model.errors import InputError
+from farm.model.imported import ImportedEntry, ImportedSeries
+from farm.store import imports
+from farm.store.connection import Store
+
+
+@dataclass(frozen=True, kw_only=True)
+class Names:
+    """What to file timed results under, in place of what their file says."""
+
+    kernel: str | None = None
+    precision: str | None = None
+    device: str | None = None
+
+    def given_to(self, series: ImportedSeries) -> ImportedSeries:
+        tags = replace(series.device.tags, name=self.device or series.device.tags.name)
+        return replace(
+            series,
+            kernel=self.kernel or series.kernel,
+            precision=self.precision or series.precision,
+            device=replace(series.device, tags=tags),
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class FileOutcome:
+    file: str
+    read: int = 0
+    """Measurements and untimed entries."""
+    added: int = 0
+    error: str | None = None
+
+
+def import_paths(store: Store, paths: Sequence[Path], names: Names) -> Iterator[FileOutcome]:
+    """Imports files and folders, a file at a time. A bad one stops no other."""
+    for path in paths:
+        try:
+            yield from (_import_file(store, file, names) for file in files_in(path))
+        except InputError as error:
+            yield FileOutcome(file=str(path), error=str(error))
+
+
+def _import_file(store: Store, path: Path, names: Names) -> FileOutcome:
+    try:
+        content = [
+            each if isinstance(each, ImportedEntry) else names.given_to(each) for each in read_file(path)
+        ]
+    except InputError as error:
+        return FileOutcome(file=str(path), error=str(error))
+    read = sum(1 if isinstance(each, ImportedEntry) else len(each.measurements) for each in content)
+    return FileOutcome(file=str(path), read=read, added=imports.add(store, content))

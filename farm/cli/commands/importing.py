@@ -1,0 +1,52 @@
+"""`farm import`."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from farm.cli import options
+from farm.cli.output import notice, print_json
+from farm.model.errors import InputError
+
+app = typer.Typer()
+
+
+@app.command("import")
+def import_(
+    paths: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="PATH...",
+            readable=False,
+            help="Files or folders: CLBlast's three formats, Kernel Tuner caches and T4 results.",
+        ),
+    ],
+    kernel: Annotated[
+        str | None, typer.Option(metavar="NAME", help="File timed results under this kernel.")
+    ] = None,
+    device: Annotated[str | None, typer.Option(metavar="NAME", help="And under this device name.")] = None,
+    precision: Annotated[str | None, typer.Option(help="And under this precision.")] = None,
+    db: options.Db = options.DEFAULT_DB,
+    broker: options.UnusedBroker = None,
+    as_json: options.Json = False,
+) -> None:
+    """Read other tuners' results into the store. The format is told from the content."""
+    from farm.api.importing import Names, import_paths
+    from farm.store.connection import Store
+
+    outcomes = []
+    with Store(db, create=True) as store:
+        for outcome in import_paths(store, paths, Names(kernel=kernel, precision=precision, device=device)):
+            outcomes.append(outcome)
+            if outcome.error:
+                notice(f"error: {outcome.error}")
+    good = [outcome for outcome in outcomes if not outcome.error]
+    if as_json:
+        print_json(list(map(asdict, outcomes)))
+    else:
+        read, added = sum(each.read for each in good), sum(each.added for each in good)
+        print(f"{len(good):,} file(s): {added:,} results added, {read - added:,} already known")
+    if len(good) < len(outcomes):
+        raise typer.Exit(InputError.exit_status)

@@ -1,0 +1,114 @@
+"""Stores what other tuners measured. What is already there is passed over."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict
+
+import sqlalchemy as sa
+
+from farm.model.device import TAG_NAMES, Tags
+from farm.model.imported import ImportedEntry, ImportedSeries
+from farm.model.measurement import Measurement, Purpose
+from farm.model.values import canonical, fingerprint, parse
+from farm.store import measurements, series
+from farm.store.connection import Store
+from farm.store.series import NewSeries
+from farm.store.tables import ENTRY, MEASUREMENT, SERIES
+
+_KEYS_A_QUERY = 5000
+
+
+def add(store: Store, imported: Iterable[ImportedSeries | ImportedEntry]) -> int:
+    """Stores one file's content, whole or not at all. Returns how many measurements and entries were new."""
+    timed, untimed = defaultdict(list), []
+    for each in imported:
+        if isinstance(each, ImportedEntry):
+            untimed.append(each)
+        else:
+            timed[_series_of(each).key].append(each)
+    with store.writing() as connection:
+        latest = sa.select(sa.func.max(SERIES.c.submitted)).where(SERIES.c.revision == "")
+        number = (connection.scalar(latest) or 0) + 1
+        added = sum(_add_series(store, connection, alike, number) for alike in timed.values())
+        return added + _add_entries(store, connection, untimed)
+
+
+def entries(store: Store) -> list[ImportedEntry]:
+    """In the order that they had in their files."""
+    with store.reading() as connection:
+        return [
+            ImportedEntry(
+                origin=row.origin,
+                kernel=row.kernel,
+                precision=row.precision,
+                tags=Tags(**{tag: getattr(row, tag) for tag in TAG_NAMES}),
+                parameters=parse(row.parameters),
+            )
+            for row in connection.execute(sa.select(ENTRY).order_by(ENTRY.c.id))
+        ]
+
+
+def _series_of(imported: ImportedSeries) -> NewSeries:
+    return NewSeries(
+        kernel=imported.kernel,
+        precision=imported.precision,
+        entry=imported.entry,
+        revision="",
+        problem=canonical(imported.problem),
+        device=imported.device,
+        origin=imported.origin,
+        clock=imported.clock,
+    )
+
+
+def _add_series(store: Store, connection: sa.Connection, alike: Sequence[ImportedSeries], number: int) -> int:
+    """A job's other outcome in a later file is a new attempt. Within one file, its fastest counts."""
+    jobs: dict[str, Measurement] = {}
+    for each in (measurement for imported in alike for measurement in imported.measurements):
+        jobs[each.configuration] = min(jobs.get(each.configuration, each), each, key=_time)
+    if not jobs:
+        return 0
+    series_id = series.add(store, connection, _series_of(alike[0]), 0)
+    columns = (MEASUREMENT.c[name] for name in ("attempt", "configuration", "status", "time_ms"))
+    rows = connection.execute(sa.select(*columns).where(MEASUREMENT.c.series_id == series_id)).all()
+    known = {tuple(row[1:]) for row in rows}
+    new = [each for each in jobs.values() if (each.configuration, each.status, each.time_ms) not in known]
+    if new:
+        attempt = max((row.attempt + 1 for row in rows), default=0)
+        connection.execute(
+            store.insert_new(MEASUREMENT), measurements.rows(series_id, new, Purpose.SEARCH, attempt, "")
+        )
+        connection.execute(
+            sa.update(SERIES).where(SERIES.c.id == series_id).values(submitted=number, finished=True)
+        )
+    return len(new)
+
+
+def _time(measurement: Measurement) -> float:
+    return math.inf if measurement.time_ms is None else measurement.time_ms
+
+
+def _add_entries(store: Store, connection: sa.Connection, imported: Sequence[ImportedEntry]) -> int:
+    """Other parameters for the same kernel, precision and tags replace the old ones."""
+    rows = {}
+    for each in imported:
+        place = {
+            "origin": each.origin,
+            "kernel": each.kernel,
+            "precision": each.precision,
+            **asdict(each.tags),
+        }
+        key = fingerprint(place)
+        rows[key] = {"key": key, "parameters": canonical(each.parameters), **place}
+    keys = list(rows)
+    chunks = [ENTRY.c.key.in_(keys[at : at + _KEYS_A_QUERY]) for at in range(0, len(keys), _KEYS_A_QUERY)]
+    stored = sa.select(ENTRY.c.key, ENTRY.c.parameters)
+    known = {row.key: row.parameters for chunk in chunks for row in connection.execute(stored.where(chunk))}
+    new = sum(known.get(key) != row["parameters"] for key, row in rows.items())
+    if new:
+        # All of them are written again, so that their ids keep the file's order.
+        for chunk in chunks:
+            connection.execute(sa.delete(ENTRY).where(chunk))
+        connection.execute(store.insert_new(ENTRY), list(rows.values()))
+    return new
