@@ -18,10 +18,27 @@ from workers.clblast.crossover import Times, score
 from workers.clblast.exercises import EXERCISES
 
 TUNERS_COUNTS = {
-    "xaxpy": 96, "xdot_1": 6, "xdot_2": 6, "xgemv": 12, "xgemv_fast": 30, "xgemv_fast_rot": 68,
-    "xger": 171, "copy": 144, "pad": 81, "transpose": 92, "padtranspose": 36, "invert": 2,
-    "xgemm_1": 578, "xgemm_2": 120_800, "xgemm_11": 407, "xgemm_12": 16_566,
-    "xgemm_direct_1": 46, "xgemm_direct_2": 8420, "xconvgemm": 193, "gemm_routine": 32, "trsv_routine": 4,
+    "xaxpy": 96,
+    "xdot_1": 6,
+    "xdot_2": 6,
+    "xgemv": 12,
+    "xgemv_fast": 30,
+    "xgemv_fast_rot": 68,
+    "xger": 171,
+    "copy": 144,
+    "pad": 81,
+    "transpose": 92,
+    "padtranspose": 36,
+    "invert": 2,
+    "xgemm_1": 578,
+    "xgemm_2": 120_800,
+    "xgemm_11": 407,
+    "xgemm_12": 16_566,
+    "xgemm_direct_1": 46,
+    "xgemm_direct_2": 8420,
+    "xconvgemm": 193,
+    "gemm_routine": 32,
+    "trsv_routine": 4,
 }
 
 

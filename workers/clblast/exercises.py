@@ -36,7 +36,7 @@ def _gemms(calls: Calls) -> Iterable[Call]:
 
 def _odd(size: int) -> int:
     """Keeps a routine from choosing a fast kernel, which needs whole tiles."""
-    return size | 1
+    return (size - 1) | 1
 
 
 EXERCISES = {

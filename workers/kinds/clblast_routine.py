@@ -35,8 +35,9 @@ def _measure(bench: Bench, order: Order, configuration: str) -> Measurement:
         message = f"the library has no {call.routine} in this precision"
         return Measurement(configuration=configuration, status=Status.OK, message=message)
 
-    shipped = exercise.pinned
     tuned = {**winners, entry: winners.get(entry, {}) | parse(configuration), **exercise.pinned}
+    # Overriding takes long enough for a device to idle, so the shipped side goes through it as well.
+    shipped = {**{name: {} for name in tuned}, **exercise.pinned}
     excused = ""
     for other in exercise.others(calls):
         trial = CallTrial(bench, binding, other)
