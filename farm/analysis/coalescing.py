@@ -163,8 +163,7 @@ class _Tracer:
         memory = node.type.space
         if memory == Memory.GLOBAL and address in (1, -1):
             # A row is no element, and one lane of each vector leaves gaps.
-            is_lane = node.outer_type.size < node.type.size and node.type.kind in _AGGREGATES
-            self._coalesced[node] = not (is_lane or node.type.kind.endswith("ARRAY"))
+            self._coalesced[node] = not (node.is_swizzled or node.type.kind.endswith("ARRAY"))
         else:
             self._coalesced.pop(node, None)
         return _shared(address) if memory in _SHARED else None

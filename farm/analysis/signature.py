@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from farm.analysis.syntax import Kind, Memory, Node, Program, heading, parse
-from farm.model.signature import Field, Parameter, Signature
+from farm.model.bare import Field, Parameter, Signature
 
 _NUMBERS = {
     **dict.fromkeys(("CHAR_S", "SCHAR", "SHORT", "INT", "LONG", "ENUM"), "int"),
@@ -66,13 +67,11 @@ def _fields(of: Any, offset: int) -> Iterator[Field]:
         yield Field(offset=offset, type=name, count=1)
     elif kind in ("EXTVECTOR", "VECTOR", "CONSTANTARRAY"):
         element = of.element_type.get_canonical()
-        size, parts = element.get_size(), list(_fields(element, 0))
-        if element.kind.name != "RECORD":
-            # A vector of three takes the room of four.
-            yield Field(offset=offset, type=parts[0].type, count=of.get_size() // size * parts[0].count)
+        if element.kind.name in _NUMBERS:
+            yield replace(next(_fields(element, offset)), count=of.element_count)
         else:
-            for start in range(offset, offset + of.get_size(), size):
-                yield from _fields(element, start)
+            for index in range(of.element_count):
+                yield from _fields(element, offset + index * element.get_size())
     elif kind == "RECORD" and of.get_size() > 0:
         for member in of.get_fields():
             yield from _fields(member.type.get_canonical(), offset + member.get_field_offsetof() // 8)

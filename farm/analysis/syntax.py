@@ -94,16 +94,15 @@ class Node:
     It calls libclang directly: the bindings' checks for null cost thrice as much as the calls.
     """
 
-    __slots__ = ("_types", "bracketed", "children", "cursor", "kind", "operator", "outer")
+    __slots__ = ("_types", "children", "cursor", "kind", "operator", "wrappers")
 
     def __init__(self, cursor: Any, types: dict[int, Type]) -> None:
         self.cursor = cursor
-        self.outer = cursor
-        """The cursor with all that was left out around it."""
+        self.wrappers: tuple[Any, ...] = ()
+        """The cursors that were left out around it."""
         self.kind: int = cursor._kind_id
         self.children: list[Node] = []
         self.operator = ""
-        self.bracketed = False
         self._types = types
 
     @property
@@ -125,8 +124,14 @@ class Node:
         return self._type_of(self.cursor)
 
     @property
-    def outer_type(self) -> Type:
-        return self._type_of(self.outer)
+    def bracketed(self) -> bool:
+        return any(wrapper._kind_id == Kind.PARENTHESES for wrapper in self.wrappers)
+
+    @property
+    def is_swizzled(self) -> bool:
+        """Whether only some lanes of a vector are taken."""
+        own = self.type
+        return own.kind == "EXTVECTOR" and any(self._type_of(each).size < own.size for each in self.wrappers)
 
     @property
     def parameters(self) -> list["Node"]:
@@ -199,7 +204,7 @@ def _tree(function: Any, types: dict[int, Type]) -> Node:
         node = pending.pop()
         below = _children(node.cursor)
         while node.kind in _WRAPPERS and len(below) == 1:
-            node.bracketed |= node.kind == Kind.PARENTHESES
+            node.wrappers += (node.cursor,)
             node.cursor, node.kind = below[0], below[0]._kind_id
             below = _children(node.cursor)
         if node.kind in _BINARIES:

@@ -9,7 +9,7 @@ import pandas as pd
 from farm.aggregate.labelled import completed, in_suites, with_groups, with_norms_and_axes
 from farm.formats.table import read_table, require
 from farm.model.errors import InputError
-from farm.model.features import CLASSES, DERIVED, EXTRA_COUNTS, LABELLED, RAW, TIMES, derived
+from farm.model.features import AXES, CLASSES, DERIVED, EXTRA_COUNTS, LABELLED, NORMS, RAW, TIMES, derived
 
 log = logging.getLogger(__name__)
 
@@ -54,7 +54,11 @@ def read_unlabelled(path: Path) -> pd.DataFrame:
 
 
 def _read(path: Path, required: Sequence[str]) -> pd.DataFrame:
-    numbers = [name for name in (*LABELLED, *EXTRA_COUNTS) if name not in _TEXT]
+    numbers = [
+        name
+        for name in (*LABELLED, "wgsize_cpu", "wgsize_gpu", *EXTRA_COUNTS, *NORMS, *AXES)
+        if name not in _TEXT
+    ]
     table = read_table(path, required, numbers=numbers, text=_TEXT)
     for name in table.columns.intersection([*RAW, *DERIVED]):
         # The models compute in single precision.

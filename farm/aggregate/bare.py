@@ -1,0 +1,37 @@
+"""What the jobs of bare kernels say about the kernels. Each takes jobs with their series' columns."""
+
+import pandas as pd
+
+from farm.model.bare import OUTPUT_MESSAGE, Flaw
+from farm.model.measurement import Status
+
+
+def disagreements(jobs: pd.DataFrame) -> list[str]:
+    """A line for each CLSmith kernel whose result is not the same on every device."""
+    lines = []
+    for kernel, own in _disputed(jobs).groupby("kernel"):
+        camps = own.groupby("message")["name"].unique()
+        views = (f"{message} on {' and '.join(names)}" for message, names in camps.items())
+        lines.append(f"devices disagree on {kernel}: {'; '.join(views)}")
+    return lines
+
+
+def unfit(jobs: pd.DataFrame) -> dict[str, str]:
+    """The kernels whose times belong in no table, and why.
+
+    A race that shows on one device is there on all. Other flaws may be those of one dataset alone.
+    """
+    failed = jobs[jobs["status"] != Status.OK.value]
+    racing = failed.loc[failed["message"].astype("str").str.startswith(Flaw.NON_DETERMINISTIC), "kernel"]
+    hopeless = failed[~failed["kernel"].isin(jobs.loc[jobs["status"] == Status.OK.value, "kernel"])]
+    return {
+        **{kernel: text.partition("\n")[0] for kernel, text in hopeless[["kernel", "message"]].to_numpy()},
+        **dict.fromkeys(racing, Flaw.NON_DETERMINISTIC.value),
+        **dict.fromkeys(_disputed(jobs)["kernel"], "devices disagree on its output"),
+    }
+
+
+def _disputed(jobs: pd.DataFrame) -> pd.DataFrame:
+    valid = jobs[jobs["status"] == Status.OK.value]
+    digests = valid[valid["message"].astype("str").str.startswith(OUTPUT_MESSAGE)]
+    return digests[digests.groupby(["kernel", "problem"])["message"].transform("nunique") > 1]

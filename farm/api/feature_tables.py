@@ -1,0 +1,177 @@
+"""Joins the store's times to the features of the code that was timed."""
+
+import logging
+import math
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import pandas as pd
+
+from farm.aggregate import bare, labelled, runs
+from farm.aggregate.bests import OURS, current, standings
+from farm.analysis.features import kernel_features
+from farm.analysis.parsers import Source, analyse
+from farm.analysis.spirv.compile import CompileError, Program
+from farm.analysis.spirv.compile import _portable as portable_options
+from farm.analysis.spirv.shares import opcode_shares
+from farm.analysis.syntax import SourceError
+from farm.model.errors import FarmError, InputError
+from farm.model.features import COUNTS, EXTRA_COUNTS, derived
+from farm.model.measurement import Clock, Status
+from farm.model.source import with_macros
+from farm.model.values import describe, parse
+from farm.store import blobs, frames, sweeps
+from farm.store.connection import Store
+from farm.sweep.instance import Instance
+from farm.sweep.plan import Plan
+from workers.building import variants
+
+log = logging.getLogger(__name__)
+
+_COUNTS = [*COUNTS, *EXTRA_COUNTS]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Selection:
+    kernels: Sequence[str] = ()
+    devices: Sequence[str] = ()
+    precision: str | None = None
+    suites: Sequence[str] = ()
+    sweeps: Collection[int] | None = None
+
+
+def runtimes_table(store: Store, selection: Selection) -> pd.DataFrame:
+    return runs.runtimes(_with_launches(store, _valid_runs(store, selection)))
+
+
+def labelled_table(
+    store: Store, selection: Selection, *, cpu: str | None = None, gpu: str | None = None, spirv: bool = False
+) -> pd.DataFrame:
+    """Each device runs its best configuration, and the counts are those of the GPU's."""
+    table = _valid_runs(store, selection)
+    table = table[table["best"]].assign(tags=lambda best: runs.tags_of(best))
+    try:
+        pair = runs.pick_classes(list(table["tags"]), cpu, gpu)
+    except InputError as error:
+        raise InputError(f"{error}. A table with --per-configuration needs no pair") from error
+    on_cpu, on_gpu = (_with_launches(store, table[table["tags"] == tags]) for tags in pair)
+    on_gpu = _with_code_features(on_gpu, spirv)
+    joined = labelled.label(
+        on_cpu, on_gpu[["benchmark", "dataset", "transfer", "wgsize", "runtime", *_features(on_gpu)]]
+    )
+    if joined.empty:
+        raise FarmError("no kernel and dataset has a valid time on both devices")
+    if lonely := len(on_cpu) + len(on_gpu) - 2 * len(joined):
+        log.info("left out %d pairs of kernel and dataset that only one device has a time for", lonely)
+    return labelled.with_norms_and_axes(joined)
+
+
+def configurations_table(store: Store, selection: Selection, *, spirv: bool = False) -> pd.DataFrame:
+    table = _with_code_features(_with_launches(store, _valid_runs(store, selection)), spirv)
+    table = table.assign(parameters=table["configuration"].map(parse).map(describe), **derived(table))
+    names = [
+        "benchmark",
+        "dataset",
+        "device",
+        "parameters",
+        "best",
+        "time_ms",
+        "runtime",
+        "transfer",
+        "wgsize",
+    ]
+    return table.sort_values(["benchmark", "series", "time_ms"])[[*names, *derived(table), *_features(table)]]
+
+
+def _features(table: pd.DataFrame) -> list[str]:
+    return [*_COUNTS, *sorted(name for name in table if name.startswith("Op"))]
+
+
+def _valid_runs(store: Store, selection: Selection) -> pd.DataFrame:
+    series = frames.series(
+        store,
+        kernels=selection.kernels,
+        devices=selection.devices,
+        precision=selection.precision,
+        sweeps=selection.sweeps,
+    )
+    # An import comes with no source, and a library's call with no launch of ours.
+    series = current(series[(series["origin"] == OURS) & (series["clock"] == Clock.EVENT.value)])
+    series = labelled.in_suites(series, selection.suites, "kernel")
+    measurements = frames.measurements(store, series, extra=["samples"])
+    if measurements.empty:
+        raise FarmError("the store has no such results; `farm tune kernels:DIR` makes some")
+    jobs = standings(series, measurements).join(series, on="series")
+    unfit = bare.unfit(jobs)
+    for kernel, reason in unfit.items():
+        log.info("left out %s: %s", kernel, reason)
+    valid = jobs[(jobs["status"] == Status.OK.value) & ~jobs["kernel"].isin(unfit)]
+    if valid.empty:
+        raise FarmError("no kernel has a valid time")
+    return runs.runs(valid)
+
+
+def _with_launches(store: Store, table: pd.DataFrame) -> pd.DataFrame:
+    """Adds each run's `wgsize`, the `program` that its compiler saw, and the `kernels` that it launched."""
+    stored = cache(lambda sweep: sweeps.get(store, sweep))
+    source_of = cache(lambda digest: variants.Source(blobs.get(store, digest).decode()))
+    # A thousand configurations of one program must not make a thousand copies of its text.
+    program_of = cache(
+        lambda source, macros, options: Program(
+            source=with_macros(source.text, dict(macros)), options=options
+        )
+    )
+
+    def describe_series(own: pd.DataFrame) -> Iterator[dict[str, Any]]:
+        first, tags = own.iloc[0], runs.tags_of(own.head(1))[0]
+        sweep = stored(int(first["submitted"]))
+        plan = Plan.model_validate_json(sweep.plan)
+        device = next(each for each in sweep.devices if (each.tags, each.driver) == (tags, first["driver"]))
+        source = source_of(plan.declaration.source)
+        rows = dict(zip(own["configuration"], own.index, strict=True))
+        jobs, _ = Instance(plan, parse(first["problem"]), device).jobs(list(map(parse, rows)))
+        for job in (job for job in jobs if job.launches):
+            macros = tuple(source.mentioned(job.macros(), job.options).items())
+            yield {
+                "row": rows[job.configuration],
+                "wgsize": math.prod(job.launches[0].local_size or [0]),
+                "program": program_of(source, macros, job.options),
+                "kernels": tuple(launch.kernel for launch in job.launches),
+            }
+
+    found = [row for _, own in table.groupby("series") for row in describe_series(own)]
+    columns = pd.DataFrame(found, columns=["row", "wgsize", "program", "kernels"]).set_index("row")
+    return table.join(columns, how="inner")
+
+
+def _with_code_features(table: pd.DataFrame, spirv: bool) -> pd.DataFrame:
+    """Adds the counts, summed over a run's launches. A run whose code does not parse is left out."""
+    programs = list(dict.fromkeys(table["program"]))
+    sources = [Source(name=p.name, text=p.source, options=portable_options(p.options)) for p in programs]
+    counted = dict(zip(programs, analyse(kernel_features, sources), strict=True))
+    rows, problems = {}, {}
+    for row, name, program, kernels in table[["benchmark", "program", "kernels"]].itertuples(name=None):
+        counts = counted[program]
+        if isinstance(counts, SourceError):
+            problems[f"left out {name}"] = str(counts)
+        elif missing := set(kernels) - counts.keys():
+            problems[f"left out {name}"] = f"{min(missing)} exists only with a driver's own macros"
+        else:
+            rows[row] = [sum(counts[kernel][column] for kernel in kernels) for column in _COUNTS]
+    table = table.join(pd.DataFrame.from_dict(rows, "index", columns=_COUNTS), how="inner")
+    if spirv:
+        requests = list(zip(table["program"], table["kernels"], strict=True))
+        shares = {}
+        for row, name, found in zip(table.index, table["benchmark"], opcode_shares(requests), strict=True):
+            if isinstance(found, CompileError):
+                problems[f"no opcode shares for {name}"] = str(found)
+            else:
+                shares[row] = found
+        table = table.join(pd.DataFrame.from_dict(shares, "index").fillna(0))
+    for what, why in problems.items():
+        log.warning("%s: %s", what, why)
+    if table.empty:
+        raise FarmError("the features of no kernel could be counted")
+    return table

@@ -1,0 +1,35 @@
+"""`farm label`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from farm.cli import live, options, signals, tables
+from farm.cli.output import notice
+from farm.cli.values import parse_sets
+
+app = typer.Typer()
+
+
+@app.command()
+def label(
+    folder: Annotated[Path, typer.Argument(help="Of .cl files.")],
+    output: options.Output,
+    cpu: tables.Cpu = None,
+    gpu: tables.Gpu = None,
+    sets: options.Sets = None,
+    group_by: tables.GroupBy = None,
+    spirv: tables.Spirv = False,
+    db: options.Db = options.DEFAULT_DB,
+) -> None:
+    """Time a folder of bare kernels on this host's CPU and GPU, and write the labelled table."""
+    signals.interrupt_on_signal()
+    from farm.api.labelling import label_folder
+
+    try:
+        table = label_folder(folder, parse_sets(sets), db, cpu=cpu, gpu=gpu, spirv=spirv, show=live.show)
+    except KeyboardInterrupt:
+        notice("stopped; what was measured is kept. To go on, run the same command again.")
+        raise typer.Exit(130) from None
+    tables.save(table, output, group_by)

@@ -1,0 +1,71 @@
+"""Makes up a kernel's arguments and launch from its signature, after CLgen's driver."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from farm.model.bare import Parameter, Signature
+from farm.model.errors import InputError
+from farm.model.values import Value
+
+SIZES = (2**12, 2**15, 2**18)
+WORK_GROUP_SIZES = (32, 64, 128, 256)
+TIMEOUT_SECONDS = 5
+
+# By dimensions: the side of the launch, whose square or cube fits the buffers, and the work-group's shape.
+_SIDES = {1: "size", 2: "(size ** 0.5 + 0.001) // 16 * 16", 3: "(size ** (1 / 3) + 0.001) // 8 * 8"}
+_SHAPES = {
+    1: ["WGS"],
+    2: ["min(WGS, 16)", "ceil_div(WGS, 16)"],
+    3: ["min(WGS, 8)", "min(ceil_div(WGS, 8), 8)", "ceil_div(WGS, 64)"],
+}
+
+
+def keys(signature: Signature, values: Mapping[str, Sequence[Value]]) -> dict[str, Any]:
+    """The keys of the kernel's sweep. `values` may replace the sizes and the work-group sizes."""
+    sizes, groups = list(values.get("size", SIZES)), list(values.get("WGS", WORK_GROUP_SIZES))
+    for name, chosen in (("size", sizes), ("WGS", groups)):
+        if not all(type(value) is int and value > 0 for value in chosen):
+            raise InputError(f"--set {name}: must be whole numbers from 1 up")
+    side, shape = _SIDES[signature.dimensions], _SHAPES[signature.dimensions]
+    if signature.work_group:
+        shape, groups = list(map(str, signature.work_group)), [int(np.prod(signature.work_group))]
+        # Its size may divide none of the usual ones.
+        side = f"{side} // {(step := np.lcm.reduce(signature.work_group))} * {step}"
+    types = {field.type for parameter in signature.parameters for field in parameter.fields}
+    return {
+        "precision": "64" if "float64" in types else "32",
+        "requires": ["cl_khr_fp64"] * ("float64" in types),
+        "problem": {"size": sizes},
+        "parameters": {"WGS": groups},
+        "global_size": [side] * signature.dimensions,
+        "local_size": shape,
+        "constraints": [
+            f"{side} > 0",
+            f"{' * '.join(shape)} == WGS",
+            *(f"({side}) % {each} == 0" for each in shape),
+        ],
+        "arguments": [_argument(parameter, side) for parameter in signature.parameters],
+        "measure": {"timeout": TIMEOUT_SECONDS},
+        "settings": {"parameters": [asdict(parameter) for parameter in signature.parameters]},
+    }
+
+
+def _argument(parameter: Parameter, side: str) -> dict[str, Any]:
+    """It gives the size and the role. The worker makes the contents, field by field."""
+    types = {field.type for field in parameter.fields}
+    dtype = np.dtype(types.pop() if len(types) == 1 else "uint8")
+    table = {"name": parameter.name, "type": dtype.name}
+    if parameter.memory == "private":
+        return table | {
+            "value": f"min({side}, {min(np.iinfo(dtype).max, 2**62)})" if dtype.kind in "iu" else 0
+        }
+    numbers = parameter.size // dtype.itemsize
+    if parameter.memory == "local":
+        # Scans and padded tiles take more than an element for each work-item.
+        return table | {"shape": ["2 * WGS", numbers], "local": True}
+    # A GPU has little constant memory, so a table gets only what the kernel can reach.
+    shape = [parameter.reach or "size", numbers]
+    return table | {"shape": shape, "fill": "random", "output": not parameter.read_only}
