@@ -1,69 +1,72 @@
-"""Bests and defaults for a million measurements over 100 devices: seconds and peak memory.
+"""Times `farm export database` on a SQLite store of a million measurements over 100 devices.
 
-Every device has every kernel. Half of the kernels compete in pairs for an entry, each device samples
-half of each space, 2% of the jobs fail, and each series has a round of finals.
+Every device has every kernel, and samples half of its space. Half of the kernels compete in pairs for an
+entry, 2% of the jobs fail, and each series has a round of finals. The time includes start-up and reading.
 """
 
 import argparse
+import json
 import resource
+import subprocess
+import sys
+import tempfile
 import time
+from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
-from farm.aggregate.records import records
-from farm.database.file import dumps
+from farm.model.device import Device, Tags
+from farm.model.measurement import Measurement, Purpose, Status
 from farm.model.values import canonical
+from farm.store import measurements, series
+from farm.store.connection import Store
+from farm.store.tables import MEASUREMENT
 
 FINALISTS = 5
+PADDING = {f"PARAM{number}": 16 for number in range(12)}
+"""Makes a configuration as long as one of CLBlast's xgemm."""
 
 
-def frames(count: int, devices: int, kernels: int) -> tuple[pd.DataFrame, pd.DataFrame]:
-    rng = np.random.default_rng(0)
-    series = pd.DataFrame(
-        {
-            "kernel": f"kernel_{kernel}",
-            "precision": "32",
-            "entry": f"Entry{kernel // 2}" if kernel < kernels // 2 else None,
-            "problem": canonical({"n": 1024}),
-            "type": "GPU" if device % 5 else "CPU",
-            "vendor": f"vendor {device % 4}",
-            "architecture": f"architecture {device % 20}" if device % 5 else "",
-            "name": f"device {device}",
-            "origin": "farm",
-            "clock": "event",
-            "finished": True,
-            "submitted": 1,
-        }
-        for kernel in range(kernels)
-        for device in range(devices)
+def device(number: int) -> Device:
+    is_gpu = number % 5 > 0
+    tags = Tags(
+        type="GPU" if is_gpu else "CPU",
+        vendor=f"vendor {number % 4}",
+        architecture=f"architecture {number % 20}" if is_gpu else "",
+        name=f"device {number}",
     )
-    each = count // len(series)
-    # As long as a configuration of CLBlast's xgemm.
-    padding = {f"PARAM{number}": 16 for number in range(12)}
-    spaces = [
-        np.array([canonical({"ID": kernel * 2 * each + row, **padding}) for row in range(2 * each)], object)
-        for kernel in range(kernels)
-    ]
-    parts = []
-    for number in series.index:
-        rows = rng.permutation(2 * each)[: each - FINALISTS]
-        times = rng.lognormal(size=len(rows))
-        times[rng.random(len(rows)) < 0.02] = np.nan
-        finalists = np.argsort(times)[:FINALISTS]
-        parts.append(
-            pd.DataFrame(
-                {
-                    "series": number,
-                    "configuration": spaces[number // devices][np.r_[rows, rows[finalists]]],
-                    "purpose": ["search"] * len(rows) + ["final"] * FINALISTS,
-                    "time_ms": np.r_[times, times[finalists] * rng.uniform(0.9, 1.1, FINALISTS)],
-                }
-            )
-        )
-    measurements = pd.concat(parts, ignore_index=True).reset_index(names="id")
-    status = np.where(measurements["time_ms"].isna(), "wrong", "ok")
-    return series, measurements.assign(status=status, attempt=0, verified=True, card="0", message="")
+    return Device(tags=tags)
+
+
+def outcome(configuration: str, time_ms: float) -> Measurement:
+    if np.isnan(time_ms):
+        return Measurement(configuration=configuration, status=Status.WRONG)
+    return Measurement(configuration=configuration, status=Status.OK, time_ms=time_ms, verified=True)
+
+
+def fill(store: Store, count: int, devices: int, kernels: int) -> None:
+    rng, each = np.random.default_rng(0), count // (devices * kernels)
+    for kernel in range(kernels):
+        space = [canonical({"ID": kernel * 2 * each + row, **PADDING}) for row in range(2 * each)]
+        names = {
+            "kernel": f"kernel_{kernel}",
+            "entry": f"Entry{kernel // 2}" if kernel < kernels // 2 else None,
+        }
+        with store.writing() as connection:
+            for number in range(devices):
+                new = series.NewSeries(
+                    **names, precision="32", revision="r", problem="{}", device=device(number)
+                )
+                series_id = series.add(store, connection, new, 1)
+                sample = [space[row] for row in rng.permutation(2 * each)[: each - FINALISTS]]
+                times = np.where(rng.random(len(sample)) < 0.02, np.nan, rng.lognormal(size=len(sample)))
+                fastest = np.argsort(times)[:FINALISTS]
+                finals = [outcome(sample[row], float(times[row]) * rng.uniform(0.9, 1.1)) for row in fastest]
+                rows = measurements.rows(
+                    series_id, map(outcome, sample, times.tolist()), Purpose.SEARCH, 0, "0"
+                )
+                rows += measurements.rows(series_id, finals, Purpose.FINAL, 1, "0")
+                connection.execute(MEASUREMENT.insert(), rows)
 
 
 def main() -> None:
@@ -72,15 +75,19 @@ def main() -> None:
     parser.add_argument("--devices", type=int, default=100)
     parser.add_argument("--kernels", type=int, default=20)
     arguments = parser.parse_args()
-    series, measurements = frames(arguments.measurements, arguments.devices, arguments.kernels)
-
-    wall, cpu = time.perf_counter(), time.process_time()
-    built = records(series, measurements)
-    dumps(built)
-    wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-    print(f"{len(measurements):,} measurements, {len(built):,} records")
-    print(f"{wall:.1f} s ({cpu:.1f} s of CPU), {peak:.2f} GB at the peak")
+    with tempfile.TemporaryDirectory() as folder:
+        with Store(Path(folder, "farm.db"), create=True) as store:
+            fill(store, arguments.measurements, arguments.devices, arguments.kernels)
+        began = time.perf_counter()
+        command = [sys.executable, "-m", "farm", "export", "database", "--db", "farm.db", "-o", "best.json"]
+        subprocess.run(command, cwd=folder, check=True)
+        seconds = time.perf_counter() - began
+        records = json.loads(Path(folder, "best.json").read_text())["records"]
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    print(f"{arguments.measurements:,} measurements, {len(records):,} records")
+    print(
+        f"{seconds:.1f} s ({usage.ru_utime + usage.ru_stime:.1f} s of CPU), {usage.ru_maxrss / 2**20:.2f} GB"
+    )
 
 
 if __name__ == "__main__":

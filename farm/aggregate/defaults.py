@@ -54,7 +54,10 @@ def _choose(series: pd.DataFrame, trials: pd.DataFrame, tags: list[str]) -> pd.D
     grouped = series.groupby([*_TASK, *tags])
     groups = grouped["has_best"].sum().reset_index(name="devices")
     trials = joined(trials, grouped.ngroup().to_frame("group"))
-    candidates = trials.groupby(["group", "code"], as_index=False, sort=False).agg(
+    # One integer groups several times as fast as two.
+    candidates = trials.groupby(trials["group"] * 2**32 + trials["code"], sort=False).agg(
+        group=("group", "first"),
+        code=("code", "first"),
         measured=("slowdown", "count"),
         mean_slowdown=("slowdown", "mean"),
         worst_slowdown=("slowdown", "max"),

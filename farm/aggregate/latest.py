@@ -29,9 +29,10 @@ def latest(measurements: pd.DataFrame) -> pd.DataFrame:
     jobs = rows.loc[chosen.index].set_axis(chosen["job"].to_numpy())
     jobs["search_ms"] = rows.loc[searches.index, "time_ms"].set_axis(searches["job"].to_numpy())
 
-    verdicts = rows.loc[checks.index, ["status", "message"]].set_axis(checks["job"].to_numpy())
+    outcome = rows.columns.intersection(["status", "message"])
+    verdicts = rows.loc[checks.index, outcome].set_axis(checks["job"].to_numpy())
     struck = verdicts[(verdicts["status"] != Status.OK.value) & verdicts.index.isin(jobs.index)]
-    jobs.loc[struck.index, ["status", "message"]] = struck
+    jobs.loc[struck.index, outcome] = struck
     jobs["time_ms"] = jobs["time_ms"].astype("float64").where(jobs["status"] == Status.OK.value)
     return jobs.reset_index(drop=True)
 

@@ -29,8 +29,8 @@ def records(
     since it stands for devices that we may never have seen. Neither is kept if it is known to fail.
     """
     # Every step below moves rows, and a million texts move far slower than their codes.
-    texts = dict.fromkeys(["configuration", "purpose", "status", "message"], "category")
-    jobs = standings(series, measurements.drop(columns="card").astype(texts))
+    texts = dict.fromkeys(["configuration", "purpose", "status"], "category")
+    jobs = standings(series, measurements.drop(columns=["card", "message"], errors="ignore").astype(texts))
     imports = Index(map(_untimed, imported))
     struck = _failing(imports, series, jobs)
     parts, pool = pooled(*contests(series, jobs))

@@ -18,7 +18,7 @@ from farm.model.device import Tags, check_filters
 from farm.model.errors import FarmError, InputError
 from farm.model.imported import ImportedEntry
 from farm.model.values import Values, suggest
-from farm.store import devices, frames, imports
+from farm.store import compact, devices, frames, imports
 from farm.store.connection import Store
 
 log = logging.getLogger(__name__)
@@ -114,7 +114,7 @@ def _content(
 ) -> tuple[pd.DataFrame, pd.DataFrame, list[ImportedEntry]]:
     series = series.loc[list(map(selection.has_kernel, series["kernel"], series["precision"]))]
     imported = [each for each in imported if selection.has_kernel(each.kernel, each.precision)]
-    return series, frames.measurements(store, series), imported
+    return series, compact.measurements(store, series), imported
 
 
 def _names(series: pd.DataFrame, imported: list[ImportedEntry]) -> list[str]:

@@ -1,0 +1,46 @@
+"""Measurements for ranking alone, in a fraction of the time and memory of `frames.measurements`."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import sqlalchemy as sa
+
+from farm.store.connection import Store
+from farm.store.tables import MEASUREMENT, SERIES
+
+_NUMBERS = {"id": "int64", "series_id": "int64", "attempt": "int64", "time_ms": "float64", "verified": "bool"}
+_TEXTS = ("configuration", "purpose", "status")
+_MOST_IDS = 5000
+_ROWS_A_FETCH = 500
+"""Few enough to be freed before the garbage collector looks at them."""
+
+
+def measurements(store: Store, series: pd.DataFrame) -> pd.DataFrame:
+    """Those of these series, without messages and cards. Texts are categories, in sorted order."""
+    codes: dict[str, dict[str, int]] = {name: defaultdict(itertools.count().__next__) for name in _TEXTS}
+    pieces = {name: [np.empty(0, _NUMBERS.get(name, "int32"))] for name in (*_NUMBERS, *_TEXTS)}
+    for rows in _fetch(store, series.index.tolist()):
+        for (name, arrays), cells in zip(pieces.items(), zip(*rows, strict=True), strict=True):
+            values = list(map(codes[name].__getitem__, cells)) if name in codes else cells
+            arrays.append(np.array(values, arrays[0].dtype))
+    frame = pd.DataFrame({name: np.concatenate(arrays) for name, arrays in pieces.items()})
+    for name, known in codes.items():
+        texts = pd.Categorical.from_codes(frame[name], pd.Index(list(known)))
+        frame[name] = texts.reorder_categories(sorted(known))
+    return frame[frame["series_id"].isin(series.index)].rename(columns={"series_id": "series"})
+
+
+def _fetch(store: Store, ids: list[int]) -> Iterator[Sequence[Any]]:
+    """The rows of these series, and perhaps of others: a plain scan is twice as fast as the index."""
+    query = sa.select(*(MEASUREMENT.c[name] for name in (*_NUMBERS, *_TEXTS)))
+    with store.reading() as connection:
+        total = connection.execute(sa.select(sa.func.count()).select_from(SERIES)).scalar_one()
+        if len(ids) <= min(total // 2, _MOST_IDS):
+            query = query.where(MEASUREMENT.c.series_id.in_(ids))
+        result = connection.execute(query)
+        while rows := result.cursor.fetchmany(_ROWS_A_FETCH):
+            yield rows
