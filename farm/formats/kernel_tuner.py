@@ -10,7 +10,15 @@ from typing import Any
 import pydantic
 
 from farm.formats.documents import parsed, validated
-from farm.formats.tuner_runs import Identity, Run, configuration_of, identity_of, is_time, problem_of
+from farm.formats.tuner_runs import (
+    Identity,
+    Run,
+    configuration_of,
+    identity_of,
+    problem_of,
+    samples_of,
+    time_of,
+)
 from farm.model.errors import InputError
 from farm.model.imported import ImportedSeries
 from farm.model.measurement import Measurement, Status, failure
@@ -58,7 +66,7 @@ def read(data: bytes, path: Path) -> list[ImportedSeries]:
                 raise InputError(f"{path}: cache.{key}: '{name}' is missing; {_FIX}")
         configuration = configuration_of({name: entry[name] for name in cache.tune_params_keys})
         measurements.append(_measurement(configuration, entry))
-    return [identity.series(ORIGIN, measurements)]
+    return [identity.series(ORIGIN, cache.tune_params_keys, measurements)]
 
 
 def _document(data: bytes, path: Path) -> Any:
@@ -84,17 +92,16 @@ def _error(entry: dict[str, Any]) -> str | None:
 
 
 def _measurement(configuration: str, entry: dict[str, Any]) -> Measurement:
-    error, time = _error(entry), entry.get("time")
-    if error or not is_time(time):
-        cause = str(error or time)
+    error, time = _error(entry), time_of(entry.get("time"))
+    if error or time is None:
+        cause = str(error or entry["time"])
         status = _OUR_FAILURES.get(str(entry.get(_OUR_STATUS))) or _STATUSES.get(cause, Status.CRASHED)
         return failure(configuration, status, cause)
-    samples = entry.get("times")
     return Measurement(
         configuration=configuration,
         status=Status.OK,
-        time_ms=float(entry["time"]),
-        samples=tuple(filter(is_time, samples)) if isinstance(samples, list) else (),
+        time_ms=time,
+        samples=samples_of(entry.get("times")),
         verified=bool(entry.get("verification_time")),
     )
 
@@ -104,7 +111,7 @@ def render(run: Run) -> str:
     configurations = [parse(each.configuration) for each in run.measurements]
     values = {name: {each[name] for each in configurations} for name in run.parameters}
     header = {
-        "device_name": run.identity.tags.name,
+        "device_name": run.device_name,
         "kernel_name": run.function,
         "problem_size": [size for size in run.identity.problem.values() if not isinstance(size, str)] or [1],
         "tune_params_keys": list(run.parameters),

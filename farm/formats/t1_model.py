@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
 from pydantic.alias_generators import to_pascal
 
 Formula = int | float | str
@@ -42,7 +42,7 @@ class Contents(_Object):
 
 class Argument(Contents):
     name: str = ""
-    type: str
+    type: Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True)]
     memory_type: Literal["Scalar", "Vector", "Local"]
     size: int | str | None = None
 

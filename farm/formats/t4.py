@@ -9,7 +9,15 @@ from typing import Any, Literal
 import pydantic
 
 from farm.formats.documents import parsed, validated
-from farm.formats.tuner_runs import Identity, Run, configuration_of, identity_of, is_time, problem_of
+from farm.formats.tuner_runs import (
+    Identity,
+    Run,
+    configuration_of,
+    identity_of,
+    problem_of,
+    samples_of,
+    time_of,
+)
 from farm.model.errors import InputError
 from farm.model.imported import ImportedSeries
 from farm.model.measurement import Measurement, Status, failure
@@ -58,7 +66,7 @@ class _Result(pydantic.BaseModel):
 class _Metadata(pydantic.BaseModel):
     timeunit: str = ""
     kernel_name: str = ""
-    device: str = pydantic.Field("", validation_alias=pydantic.AliasChoices("device", "device_name"))
+    device: str = pydantic.Field(default="", validation_alias=pydantic.AliasChoices("device", "device_name"))
     problem_size: Any = None
     tunefarm: Identity | None = None
 
@@ -82,7 +90,8 @@ def read(data: bytes, path: Path) -> list[ImportedSeries]:
     ]
     problem = problem_of(about.problem_size)
     identity = about.tunefarm or identity_of(path, about.kernel_name, about.device, problem)
-    return [identity.series(ORIGIN, measurements)]
+    parameters = list(document.results[0].configuration) if measurements else []
+    return [identity.series(ORIGIN, parameters, measurements)]
 
 
 def _measurement(result: _Result, timeunit: str, where: str) -> Measurement:
@@ -90,21 +99,18 @@ def _measurement(result: _Result, timeunit: str, where: str) -> Measurement:
     if status is not Status.OK:
         return failure(configuration, status, f"T4 invalidity '{result.invalidity}'")
     stated = next((each for each in result.measurements if each.name.lower() in _TIME_NAMES), None)
-    if stated and not is_time(stated.value):
+    time, unit = (time_of(stated.value), stated.unit) if stated else (None, "")
+    if stated and time is None:
         return failure(configuration, Status.CRASHED, str(stated.value))
     if not result.correctness:
         return failure(configuration, Status.WRONG, "T4 correctness 0")
-    unit = stated.unit if stated else ""
-    scale = _milliseconds(timeunit or unit, where)
-    samples = tuple(sample * scale for sample in result.times.runtimes if is_time(sample))
-    if not stated and not samples:
+    samples = samples_of(result.times.runtimes, _milliseconds(timeunit or unit, where))
+    if time is None and not samples:
         raise InputError(f"{where}: is correct, but has no time; add times.runtimes or a measurement 'time'")
     return Measurement(
         configuration=configuration,
         status=Status.OK,
-        time_ms=stated.value * _milliseconds(unit or timeunit, where)
-        if stated
-        else statistics.median(samples),
+        time_ms=statistics.median(samples) if time is None else time * _milliseconds(unit or timeunit, where),
         samples=samples,
         verified=result.times.validation > 0,
     )
@@ -120,7 +126,7 @@ def render(run: Run) -> str:
     metadata = {
         "timeunit": "milliseconds",
         "kernel_name": run.function,
-        "device": run.identity.tags.name,
+        "device": run.device_name,
         "tunefarm": run.identity.model_dump(mode="json"),
     }
     results = ",\n".join(json.dumps(_result(run, each)) for each in run.measurements)

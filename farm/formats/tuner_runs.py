@@ -5,7 +5,7 @@ import logging
 import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,8 @@ from farm.model.measurement import Clock, Measurement
 from farm.model.values import Value, Values, canonical
 
 log = logging.getLogger(__name__)
+
+ORDER = "parameter_order"
 
 _VENDORS = {
     "NVIDIA": r"nvidia|geforce|tesla|quadro|titan|[gr]tx",
@@ -38,10 +40,17 @@ class Identity(pydantic.BaseModel):
     problem: dict[str, Value] = {}
     tags: Tags
     driver: str = ""
-    compute_units: int = pydantic.Field(0, ge=0, lt=2**31)
+    compute_units: int = pydantic.Field(default=0, ge=0, lt=2**31)
     clock: Clock = Clock.EVENT
 
-    def series(self, origin: str, measurements: Sequence[Measurement]) -> ImportedSeries:
+    def series(
+        self, origin: str, parameters: list[str], measurements: Sequence[Measurement]
+    ) -> ImportedSeries:
+        """The first measurement keeps the parameters' order, as Kernel Tuner refuses a cache in another."""
+        measurements = [
+            *(replace(each, details={ORDER: parameters}) for each in measurements[:1]),
+            *measurements[1:],
+        ]
         device = Device(tags=self.tags, driver=self.driver, compute_units=self.compute_units)
         alike = self.model_dump(include={"kernel", "precision", "entry", "problem", "clock"})
         return ImportedSeries(origin=origin, device=device, measurements=measurements, **alike)
@@ -53,6 +62,8 @@ class Run:
 
     identity: Identity
     function: str
+    device_name: str
+    """As the driver gives it, which is what Kernel Tuner compares."""
     parameters: Sequence[str]
     """In the sweep's order."""
     measurements: Sequence[Measurement]
@@ -64,7 +75,7 @@ def identity_of(path: Path, kernel: str, device: str, problem: Values) -> Identi
     for what, name in (("kernel", kernel), ("device", device)):
         if not name.strip():
             log.info("%s names no %s; unless --%s gives one, it is %r", path, what, what, stem)
-    name = device.strip() or stem
+    name = device.replace("\0", "").strip() or stem
     vendors = (vendor for vendor, words in _VENDORS.items() if re.search(words, name, re.IGNORECASE))
     kind = "CPU" if re.search(_PROCESSOR, name, re.IGNORECASE) else "GPU"
     tags = Tags(type=kind, vendor=next(vendors, "unknown"), architecture="", name=name)
@@ -81,8 +92,17 @@ def configuration_of(values: Mapping[str, Any]) -> str:
     return canonical({name: _value(value) for name, value in values.items()})
 
 
-def is_time(value: Any) -> bool:
-    return type(value) in (int, float) and 0 <= value < _FAILED_MS
+def time_of(value: Any) -> float | None:
+    """None for what these tuners write in place of a time when a run fails."""
+    try:
+        return float(value) if 0 <= float(value) < _FAILED_MS else None
+    except (TypeError, ValueError, OverflowError):
+        return None
+
+
+def samples_of(values: Any, scale: float = 1.0) -> tuple[float, ...]:
+    times = map(time_of, values if isinstance(values, list) else ())
+    return tuple(time * scale for time in times if time is not None)
 
 
 def _value(value: Any) -> Value:

@@ -32,7 +32,7 @@ def _columns(values: Sequence[Value]) -> Floats:
     columns: list[Sequence[float]]
     if any(isinstance(value, str) for value in values):
         few = 2 < len(values) <= _MAX_CATEGORIES
-        columns = np.eye(len(values)).tolist() if few else [range(len(values))]
+        columns = [*np.eye(len(values)).tolist()] if few else [range(len(values))]
     else:
         columns = [np.argsort(np.argsort(values)).tolist()]
         if all(isinstance(value, int) for value in values):

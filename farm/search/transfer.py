@@ -42,7 +42,7 @@ class Source:
         nearest = np.searchsorted(self._points, keys).clip(max=len(self._points) - 1)
         speed, unknown = self._speeds[nearest], self._points[nearest] != keys
         speed[unknown] = self._model.mean(self._encoding(digits[unknown], self._shared)).clip(0, 1)
-        return speed
+        return np.asarray(speed)
 
     def winners(self, random: np.random.Generator) -> Points:
         """Its fastest configurations, as points that this space's constraints may or may not allow."""

@@ -36,6 +36,7 @@ RUN = Run(
         driver="3.1",
     ),
     function="saxpy_kernel",
+    device_name="pthread-cpu",
     parameters=["WGS", "FAST"],
     measurements=[
         Measurement(

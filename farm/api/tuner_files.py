@@ -1,0 +1,121 @@
+"""A store's measurements as Kernel Tuner caches and T4 results, which hold one series each."""
+
+import gzip
+import json
+import logging
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from farm.aggregate.bests import OURS, current
+from farm.aggregate.latest import latest
+from farm.database.selection import Selection
+from farm.formats.tuner_runs import ORDER, Identity, Run
+from farm.model.device import Device
+from farm.model.errors import FarmError, InputError
+from farm.model.measurement import Measurement, Status
+from farm.model.values import describe, fingerprint, parse
+from farm.store import devices, frames, sweeps
+from farm.store.connection import Store
+from farm.sweep.plan import Plan
+
+log = logging.getLogger(__name__)
+
+_MAX_STEM = 150
+
+
+def runs(store: Store, selection: Selection) -> list[Run]:
+    """For each kernel, precision, problem and device, the series that its best comes from."""
+    series = frames.series(
+        store, kernels=selection.kernels, devices=selection.devices, precision=selection.precision
+    )
+    fits = [selection.sizes.items() <= parse(problem).items() for problem in series["problem"]]
+    series = current(series.loc[fits])
+    measurements = frames.measurements(store, series, extra=("samples", "details"))
+    if measurements.empty:
+        raise FarmError("the store has no measurement that fits, so nothing was written")
+    noted = measurements.dropna(subset="details")
+    orders = {number: json.loads(text).get(ORDER) for number, text in noted[["series", "details"]].to_numpy()}
+    jobs, models = latest(measurements), devices.by_series(store)
+    rows = jobs.groupby("series").indices
+    return [
+        _run(store, series.loc[number], models[number], jobs.iloc[rows[number]], orders.get(number))
+        for number in series.index
+        if number in rows
+    ]
+
+
+def files(found: Sequence[Run], render: Callable[[Run], str], output: Path) -> dict[Path, bytes]:
+    """`output` is the one file if it is named like one, and otherwise a folder for them all."""
+    if output.is_dir() or not (output.exists() or output.suffix.lower() in (".json", ".gz")):
+        stems = [_stem(run.identity) for run in found]
+        # Some file systems ignore case, and names lose characters here.
+        uses = Counter(map(str.lower, stems))
+        unique = [
+            stem if uses[stem.lower()] == 1 else f"{stem}_{fingerprint(run.identity.model_dump())[:8]}"
+            for stem, run in zip(stems, found, strict=True)
+        ]
+        return {
+            output / f"{stem}.json": render(run).encode() for stem, run in zip(unique, found, strict=True)
+        }
+    if len(found) > 1:
+        raise InputError(
+            f"-o {output}: one file holds one kernel, problem and device, but {len(found)} fit, such as "
+            f"{_label(found[0].identity)} and {_label(found[1].identity)}; "
+            "name a folder, or choose with --kernel, --set, --device and --precision"
+        )
+    content = render(found[0]).encode()
+    return {output: gzip.compress(content, mtime=0) if output.suffix.lower() == ".gz" else content}
+
+
+def _run(store: Store, row: Any, device: Device, jobs: pd.DataFrame, parameters: list[str] | None) -> Run:
+    function, problem = row["kernel"], parse(row["problem"])
+    if row["origin"] == OURS:
+        declared = Plan.model_validate_json(sweeps.get(store, int(row["submitted"])).plan).declaration
+        function = next((launch.kernel for launch in declared.all_launches), function)
+        parameters, problem = list(declared.parameters), {name: problem[name] for name in declared.problem}
+    identity = Identity(
+        problem=problem,
+        entry=row["entry"] if isinstance(row["entry"], str) else None,
+        tags=device.tags,
+        **row[["kernel", "precision", "driver", "compute_units", "clock"]],
+    )
+    names = [parse(configuration).keys() for configuration in jobs["configuration"]]
+    if parameters is None or set(parameters) not in names:
+        parameters = list(names[-1])
+    alike = jobs[[each == set(parameters) for each in names]]
+    if len(alike) < len(jobs):
+        log.warning(
+            "%s: %d jobs with other parameters are left out", _label(identity), len(jobs) - len(alike)
+        )
+    measurements = list(map(_measurement, alike.itertuples()))
+    name = device.raw.name if device.raw else device.label
+    return Run(
+        identity=identity,
+        function=function,
+        device_name=name,
+        parameters=parameters,
+        measurements=measurements,
+    )
+
+
+def _measurement(job: Any) -> Measurement:
+    if job.status != Status.OK:
+        return Measurement(configuration=job.configuration, status=Status(job.status))
+    samples = tuple(json.loads(job.samples))
+    return Measurement(
+        configuration=job.configuration, status=Status.OK, time_ms=job.time_ms, samples=samples
+    )
+
+
+def _label(identity: Identity) -> str:
+    parts = (identity.kernel, identity.precision, describe(identity.problem), identity.tags.name)
+    return " ".join(filter(None, parts))
+
+
+def _stem(identity: Identity) -> str:
+    return re.sub(r"[^A-Za-z0-9]+", "_", _label(identity)).strip("_")[:_MAX_STEM] or "results"
