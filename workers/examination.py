@@ -34,6 +34,8 @@ class UnjudgeableError(Exception):
 class Examination:
     def __init__(self, held: Held, supervisor: Supervisor, stopwatch: Stopwatch) -> None:
         self.transfer: Transfer | None = None
+        self.is_settled = True
+        """False while a failure waits for its confirmation."""
         self._held = held
         self._workload = held.batch.workload
         self._supervisor = supervisor
@@ -78,10 +80,15 @@ class Examination:
             first = self._first_results(tasks)
             for _ in first:
                 waiting.popleft()
+            doubts = [
+                (task, each) for task, each in zip(tasks, first, strict=False) if each.status != Status.OK
+            ]
+            self.is_settled = not doubts
             yield [each for each in first if each.status == Status.OK]
-            for task, each in zip(tasks, first, strict=False):
-                if each.status != Status.OK:
-                    yield [self._confirmed(task, each)]
+            while doubts:
+                confirmed = self._confirmed(*doubts.pop(0))
+                self.is_settled = not doubts
+                yield [confirmed]
 
     def _first_results(self, tasks: Sequence[Task], *, afresh: bool = False) -> list[Measurement]:
         """For one or more of the leading tasks."""

@@ -43,11 +43,14 @@ class Executor:
         self._starting = threading.Thread(target=self._start, args=(filters,), name="discovery", daemon=True)
         self._starting.start()
 
-    def wait_until_ready(self, *, allow_sick: bool = False) -> None:
-        """Until every device has built, launched and checked a kernel, or failed to."""
+    def wait_until_found(self) -> None:
         self._starting.join()
         if self._failure:
             raise self._failure
+
+    def wait_until_ready(self, *, allow_sick: bool = False) -> None:
+        """Until every device has built, launched and checked a kernel, or failed to."""
+        self.wait_until_found()
         for lane in self.lanes:
             lane.probed.wait()
         if not allow_sick and all(lane.sick for lane in self.lanes):
@@ -76,21 +79,20 @@ class Executor:
 
     def presence(self) -> Presence:
         """Also hands back the batches that no healthy card is left to take."""
-        for model in self._queues.keys() - {lane.device.key for lane in self.lanes if not lane.sick}:
-            with contextlib.suppress(Empty):
-                while True:
-                    self._hand_back(self._queues[model].get_nowait(), Outcome.RETURNED)
+        self._hand_back_queued(
+            self._queues.keys() - {lane.device.key for lane in self.lanes if not lane.sick}
+        )
         with self._lock:
-            self._held = {name: held for name, held in self._held.items() if not held.over.is_set()}
+            self._held = {name: held for name, held in self._held.items() if not held.finished.is_set()}
             return Presence(
                 worker=self.name, cards=tuple(map(self._card, self.lanes)), held=tuple(self._held)
             )
 
     def profile(self) -> dict[str, float]:
-        """Seconds per phase, added up over the cards; and `builders`, added up over those."""
+        """Seconds per phase since the last call, added up over the cards, or for `builders` over those."""
         total = Stopwatch()
         for part in (self._pool.stopwatch, *(lane.stopwatch for lane in self.lanes)):
-            total.add(dict(part.seconds))
+            total.add(part.take())
         return total.take()
 
     def close(self) -> None:
@@ -101,6 +103,7 @@ class Executor:
         self._pool.close()
         for lane in self.lanes:
             lane.close()
+        self._hand_back_queued(self._queues)
 
     def _card(self, lane: Lane) -> Card:
         is_host = lane.located.is_host
@@ -108,15 +111,21 @@ class Executor:
             name=lane.name,
             device=lane.device,
             slots=2 if is_host else 4,
-            first_batch=4 if is_host else min(MAX_BATCH_JOBS, 4 * self._pool.size),
+            batch_size=8 if is_host else min(MAX_BATCH_JOBS, 8 * self._pool.size),
             sick=lane.sick,
             working_on=lane.working_on,
             rate=lane.rate if lane.working_on else 0,
         )
 
+    def _hand_back_queued(self, models: Collection[str]) -> None:
+        for model in list(models):
+            with contextlib.suppress(Empty):
+                while True:
+                    self._hand_back(self._queues[model].get_nowait(), Outcome.RETURNED)
+
     def _hand_back(self, held: Held, outcome: Outcome, reason: str = "") -> None:
         self._report(Report(ticket=held.batch.ticket, card=self.name, outcome=outcome, reason=reason))
-        held.over.set()
+        held.finish()
 
     def _start(self, filters: Sequence[str]) -> None:
         try:

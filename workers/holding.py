@@ -19,7 +19,13 @@ class Held:
     """The card for which the builders build; any of its model can load the result."""
     pool: BuildPool
     over: threading.Event = field(default_factory=threading.Event)
-    """Set once it is finished, handed back or revoked."""
+    """Set once nothing more is to be built or measured for it."""
+    finished: threading.Event = field(default_factory=threading.Event)
+    """Set once its last report is out."""
+
+    def finish(self) -> None:
+        self.over.set()
+        self.finished.set()
 
     def builds(self, jobs: Sequence[Job], *, alone: bool = False) -> list[Built | None]:
         """Asks for the jobs' programs. One that launches nothing, or cannot be launched, needs none."""

@@ -22,6 +22,8 @@ from workers.turns import turn
 log = logging.getLogger(__name__)
 
 _REPORT_SECONDS = 0.5
+_BATCH_SECONDS = 3
+"""The rest of a batch that takes longer goes back, to be cut smaller, so that other sweeps get turns."""
 
 
 class Lane:
@@ -56,8 +58,7 @@ class Lane:
         self._supervisor.kill()
 
     def _work(self) -> None:
-        with self.stopwatch.on("start-up"):
-            self.sick = self._supervisor.probe(compiler_too=False)
+        self.sick = self._supervisor.probe(compiler_too=False)
         self.probed.set()
         while not self._closed.is_set():
             if self.sick:
@@ -81,15 +82,16 @@ class Lane:
             self._report(Report(ticket=held.batch.ticket, card=self.name, outcome=Outcome.RETURNED))
         finally:
             self.working_on = ""
-            held.over.set()
+            held.finish()
 
     def _examine(self, held: Held) -> None:
         examination = Examination(held, self._supervisor, self.stopwatch)
         pending: list[Measurement] = []
-        since = time.monotonic()
+        since = began = time.monotonic()
+        waited = self.stopwatch.seconds["build"]
 
         def send(outcome: Outcome, reason: str = "") -> None:
-            nonlocal since
+            nonlocal since, waited
             # A success vouches for the card up to there; failures after the last one need a probe.
             vouched = max((n for n, each in enumerate(pending, 1) if each.status == Status.OK), default=0)
             is_doubtful = outcome == Outcome.FAILED or any(map(_may_be_the_cards_fault, pending[vouched:]))
@@ -100,6 +102,10 @@ class Lane:
             seconds, since = time.monotonic() - since, time.monotonic()
             if pending:
                 self.rate = len(pending) / seconds
+            seconds, waited = (
+                seconds - (self.stopwatch.seconds["build"] - waited),
+                self.stopwatch.seconds["build"],
+            )
             self._report(
                 Report(
                     ticket=held.batch.ticket,
@@ -108,7 +114,7 @@ class Lane:
                     measurements=tuple(pending),
                     reason=reason,
                     transfer=examination.transfer,
-                    seconds=seconds,
+                    seconds=max(0, seconds),
                 )
             )
             pending.clear()
@@ -120,6 +126,13 @@ class Lane:
             for group in examination.measurements():
                 pending += group
                 left -= len(group)
+                if (
+                    left
+                    and left < len(held.batch.jobs)
+                    and examination.is_settled
+                    and time.monotonic() - began > _BATCH_SECONDS
+                ):
+                    raise AbandonedError
                 if pending and left and time.monotonic() - since > _REPORT_SECONDS:
                     send(Outcome.PARTIAL)
         except AbandonedError:

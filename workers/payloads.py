@@ -74,7 +74,7 @@ def find_flaw(inputs: Sequence[Payload], first: Sequence[Payload], again: Sequen
 
 
 def _differences(one: Payload, other: Payload) -> Iterator[Array]:
-    """For each field of `one`'s buffers, where the bits differ: padding is left out, and a NaN equals itself."""
+    """Where the bits differ, for each field of `one`'s buffers: so not in padding, nor in a NaN."""
     for name, records in one.items():
         for field in records.dtype.names or ():
             bits = f"u{records[field].itemsize}"

@@ -31,6 +31,9 @@ def records(
     # Every step below moves rows, and a million texts move far slower than their codes.
     texts = dict.fromkeys(["configuration", "purpose", "status"], "category")
     jobs = standings(series, measurements.drop(columns=["card", "message"], errors="ignore").astype(texts))
+    # A kernel whose name is another's entry is in that entry, or it could not be looked up at all.
+    namesakes = series["kernel"].where(series["kernel"].isin(series["entry"]))
+    series = series.assign(entry=series["entry"].where(series["entry"].notna(), namesakes))
     imports = Index(map(_untimed, imported))
     struck = _failing(imports, series, jobs)
     parts, pool = pooled(*contests(series, jobs))

@@ -67,7 +67,7 @@ def pick_classes(devices: Sequence[Tags], cpu: str | None, gpu: str | None) -> t
     ]
     if len(pairs) != 1:
         raise InputError(
-            f"{'several pairs of devices fit' if pairs else 'no pair of devices fits'} the classes CPU and GPU; "
+            f"{len(pairs) or 'no'} pairs of devices fit the classes CPU and GPU; "
             f"name one device each with --cpu TEXT and --gpu TEXT, from: {listed}"
         )
     return pairs[0]

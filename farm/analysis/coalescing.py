@@ -150,7 +150,7 @@ class _Tracer:
 
     def _address(self, node: Node) -> Stride:
         if node.kind == Kind.SUBSCRIPT:
-            return _sum(*map(self._value, node.children))
+            return _sum(self._value(node.children[0]), self._value(node.children[1]))
         if node.kind == Kind.UNARY and node.operator == "*":
             return self._value(node.children[0])
         if node.kind == Kind.MEMBER:

@@ -112,8 +112,11 @@ def _stop(child: "subprocess.Popen[bytes]") -> int:
 
 def serve() -> None:
     """The child's side. It ends with its input."""
-    while sys.stdin.buffer.peek(1):  # type: ignore[attr-defined]
-        analysis, name, content, options = pickle.load(sys.stdin.buffer)
+    while True:
+        try:
+            analysis, name, content, options = pickle.load(sys.stdin.buffer)
+        except EOFError:
+            return
         # With no handler, an alarm ends the process even inside clang.
         signal.alarm(MAX_SECONDS)
         try:

@@ -23,6 +23,8 @@ from farm.store.connection import Store
 
 log = logging.getLogger(__name__)
 
+_Content = tuple[pd.DataFrame, pd.DataFrame, list[ImportedEntry]]
+"""Series, measurements and imported entries."""
 _NO_CLBLAST = "the store has no CLBlast results that fit; run `farm tune clblast` or `farm import` first"
 
 
@@ -38,7 +40,7 @@ def look_up(
 
 def database(store: Store, selection: Selection) -> list[Record]:
     """Bests and defaults. It may be empty."""
-    selection, *content = _selected(store, selection)
+    selection, content = _selected(store, selection)
     return selection.of(records(*content))
 
 
@@ -60,7 +62,7 @@ def clblast_database_file(store: Store, selection: Selection) -> str:
 
 def clblast_header_files(store: Store, selection: Selection, tree: Path) -> dict[Path, bytes]:
     """The headers of `tree` that change, with their new content."""
-    selection, *content = _selected(store, selection)
+    selection, content = _selected(store, selection)
     if not (headers := clblast_tree.merged(tree, *content, selection)):
         raise FarmError(_NO_CLBLAST)
     return {path: after for path, (before, after) in headers.items() if after != before}
@@ -80,7 +82,7 @@ def _exportable(store: Store, selection: Selection) -> list[Record]:
 
 
 def _runs(store: Store, selection: Selection) -> list[clblast_runs.Run]:
-    selection, series, measurements, _ = _selected(store, selection)
+    selection, (series, measurements, _) = _selected(store, selection)
     # These files hold no defaults, so the other devices have no say.
     series = series[series.index.isin(frames.series(store, devices=selection.devices).index)]
     if not (runs := clblast_runs.runs(series, measurements, devices.by_series(store), selection.sizes)):
@@ -88,9 +90,7 @@ def _runs(store: Store, selection: Selection) -> list[clblast_runs.Run]:
     return runs
 
 
-def _selected(
-    store: Store, selection: Selection
-) -> tuple[Selection, pd.DataFrame, pd.DataFrame, list[ImportedEntry]]:
+def _selected(store: Store, selection: Selection) -> tuple[Selection, _Content]:
     """Widens the selection to whole entries, and reads what it needs."""
     check_filters(selection.devices)
     sizes = sorted({name for family in FAMILIES.values() for name in family.problem})
@@ -106,12 +106,12 @@ def _selected(
                 f"--kernel {name}: the store has none; {suggest(name, _names(series, imported))}"
             )
     selection = replace(selection, kernels=_related(series, imported, selection.kernels))
-    return selection, *_content(store, series, imported, selection)
+    return selection, _content(store, series, imported, selection)
 
 
 def _content(
     store: Store, series: pd.DataFrame, imported: list[ImportedEntry], selection: Selection
-) -> tuple[pd.DataFrame, pd.DataFrame, list[ImportedEntry]]:
+) -> _Content:
     series = series.loc[list(map(selection.has_kernel, series["kernel"], series["precision"]))]
     imported = [each for each in imported if selection.has_kernel(each.kernel, each.precision)]
     return series, compact.measurements(store, series), imported

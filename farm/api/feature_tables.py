@@ -51,12 +51,13 @@ def labelled_table(
 ) -> pd.DataFrame:
     """Each device runs its best configuration, and the counts are those of the GPU's."""
     table = _valid_runs(store, selection)
-    table = table[table["best"]].assign(tags=lambda best: runs.tags_of(best))
+    table = table[table["best"]]
+    devices = runs.tags_of(table)
     try:
-        pair = runs.pick_classes(list(table["tags"]), cpu, gpu)
+        pair = runs.pick_classes(devices, cpu, gpu)
     except InputError as error:
         raise InputError(f"{error}. A table with --per-configuration needs no pair") from error
-    on_cpu, on_gpu = (_with_launches(store, table[table["tags"] == tags]) for tags in pair)
+    on_cpu, on_gpu = (_with_launches(store, table[[each == tags for each in devices]]) for tags in pair)
     on_gpu = _with_code_features(on_gpu, spirv)
     joined = labelled.label(
         on_cpu, on_gpu[["benchmark", "dataset", "transfer", "wgsize", "runtime", *_features(on_gpu)]]
@@ -86,7 +87,7 @@ def configurations_table(store: Store, selection: Selection, *, spirv: bool = Fa
 
 
 def _features(table: pd.DataFrame) -> list[str]:
-    return [*_COUNTS, *sorted(name for name in table if name.startswith("Op"))]
+    return [*_COUNTS, *sorted(name for name in table.columns if name.startswith("Op"))]
 
 
 def _valid_runs(store: Store, selection: Selection) -> pd.DataFrame:

@@ -29,3 +29,12 @@ Sets = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="NAME=V[,V...]", help="Replace the values of a problem size or parameter."),
 ]
+Server = Annotated[
+    str | None,
+    typer.Option(
+        "--server", envvar="FARM_SERVER", metavar="URL", help="Ask this `farm serve --http`, not a store."
+    ),
+]
+# A script may give every command the same --db and --broker, whichever of them it needs.
+UnusedBroker = Annotated[str | None, typer.Option("--broker", hidden=True)]
+UnusedDb = Annotated[str | None, typer.Option("--db", hidden=True)]

@@ -37,7 +37,9 @@ def load(path: Path) -> list[Record]:
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise InputError(f"{path}: is not a tunefarm database; `farm export database` writes one")
     if (version := document.get("version")) != VERSION:
-        raise InputError(f"{path}: has version {version!r}, and this tunefarm reads {VERSION}; upgrade it")
+        raise InputError(
+            f"{path}: has version {version!r}, and this tunefarm reads {VERSION}; upgrade tunefarm"
+        )
     items = _field(document, "records", list, f"{path}: ")
     return [_record(item, f"{path}: records[{number}].") for number, item in enumerate(items)]
 

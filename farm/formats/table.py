@@ -219,7 +219,7 @@ def _typed(path: Path, frame: pd.DataFrame, numbers: Sequence[str], text: Sequen
         cells = frame[name].astype("str")
         frame[name] = cells.mask(cells == "").map(_unquote_formula, na_action="ignore").astype("str")
     # Parquet has types of its own; only a number that was stored as text needs reading.
-    names = [name for name in frame if name not in text and (separator or name in numbers)]
+    names = [name for name in frame.columns if name not in text and (separator or name in numbers)]
     names = [name for name in names if not pd.api.types.is_numeric_dtype(frame[name])]
     distinct = {name: pd.Series(frame[name].dropna().unique(), dtype="str") for name in names}
     mark = _decimal_mark(path, distinct, separator)

@@ -1,4 +1,4 @@
-"""Bare kernels, which come with no sweep file: what is needed to launch one, and what may be wrong with it."""
+"""Bare kernels, which have no sweep file: what it takes to launch one, and what may be wrong with it."""
 
 from dataclasses import dataclass
 from enum import StrEnum

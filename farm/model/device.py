@@ -11,7 +11,7 @@ from farm.model.values import fingerprint, suggest
 TAG_NAMES = ("type", "vendor", "architecture", "name")
 
 _TYPES = {2: "CPU", 4: "GPU", 8: "accelerator"}
-_VENDORS = {
+VENDORS = {
     "Intel(R) Corporation": "Intel",
     "GenuineIntel": "Intel",
     "Advanced Micro Devices, Inc.": "AMD",
@@ -76,7 +76,7 @@ class RawInfo:
             name = _clean(self.board_name or "")
         return Tags(
             type=self.type if self.type in _TYPES.values() else "default",
-            vendor=_VENDORS.get(vendor, vendor),
+            vendor=VENDORS.get(vendor, vendor),
             architecture=architecture,
             name=name.replace("pthread-", "", 1),
         )

@@ -39,7 +39,7 @@ class Report:
     reason: str = ""
     transfer: Transfer | None = None
     seconds: float = 0
-    """How long the card spent on these measurements, its waits for builds included."""
+    """How long the card spent on these measurements, not counting its waits for builds."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,8 +50,8 @@ class Card:
     device: Device
     slots: int = 2
     """How many batches it likes to hold, so that builders can work ahead."""
-    first_batch: int = 4
-    """How many jobs a batch should have until their cost is known."""
+    batch_size: int = 8
+    """The most jobs that a batch should have."""
     sick: str = ""
     """Why it is set aside, if it is."""
     working_on: str = ""
@@ -68,3 +68,10 @@ class Presence:
     cards: tuple[Card, ...] = ()
     held: tuple[str, ...] = ()
     """The batches that it has taken and not finished."""
+
+    @property
+    def refusal(self) -> str:
+        """Why it gets no work, if it gets none."""
+        if self.protocol == PROTOCOL:
+            return ""
+        return f"refused: it speaks protocol {self.protocol}, the farm {PROTOCOL}; install the same version on both"

@@ -5,6 +5,7 @@ what follows the colon. If it lists names in `OWN_VALUES`, it alone deals with t
 """
 
 import importlib
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -24,7 +25,7 @@ def find_sweeps(targets: Sequence[str | Path | Sweep], request: SuiteRequest) ->
         suite, _, selector = str(target).partition(":")
         if isinstance(target, Sweep):
             sweeps.append(target)
-        elif suite.lower() in SUITES and not Path(target).is_file():
+        elif suite.lower() in SUITES and not os.path.isfile(target):  # noqa: PTH113 - a long selector is no error
             module = importlib.import_module(f"farm.suites.{suite.lower()}")
             sweeps += module.sweeps(selector, request)
             known += getattr(module, "OWN_VALUES", ())

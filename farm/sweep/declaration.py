@@ -192,11 +192,15 @@ class Declaration(Table):
     measure: MeasureTable = MeasureTable()
 
     budget: Annotated[int, Field(gt=0)] | None = None
-    """Used, in random order, when the command sets no limit."""
+    seconds: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
+    strategy: str = "random"
+    """These three apply when the command sets no limit of its own."""
     extras: list[dict[Name, Annotated[Scalar, AfterValidator(_macro_value)]]] = []
     """Configurations from outside the space. They are always measured, and always finalists."""
     shipped: bool = False
     """Ask the job kind `settings["shipped_kind"]` for one more extra, on each device."""
+    after: list[str] = []
+    """Entries whose sweeps a device finishes first. Their bests go into `settings["winners"]`."""
     kind: Name = KERNEL_KIND
     settings: dict[str, Any] = {}
     clock: Clock = Clock.EVENT

@@ -11,7 +11,7 @@ from farm.sweep.declaration import Declaration, Table
 # These say what to measure and for how long, not what a measurement means.
 _OUTSIDE_REVISION = {
     *("problem", "parameters", "constraints", "requires", "budget", "extras", "shipped"),
-    *("measure", "flops", "bytes", "entry"),
+    *("measure", "flops", "bytes", "entry", "seconds", "strategy"),
 }
 
 
@@ -27,9 +27,8 @@ class Plan(Table):
     @cached_property
     def revision(self) -> str:
         # Leaving defaults out lets a later release add keys without starting new revisions.
-        return fingerprint(
-            self.declaration.model_dump(mode="json", exclude=_OUTSIDE_REVISION, exclude_defaults=True)
-        )
+        declared = self.declaration.model_dump(mode="json", exclude=_OUTSIDE_REVISION, exclude_defaults=True)
+        return fingerprint(declared, sorted(self.declaration.parameters))
 
     def problems(self) -> list[dict[str, Value]]:
         sizes = self.declaration.problem

@@ -123,6 +123,10 @@ class Space:
             kept = self._prune(kept, depth)
         return np.isin(points, kept)
 
+    def contains(self, configuration: Values) -> bool:
+        point = self.point_of(configuration)
+        return point is not None and bool(self.allows(np.array([point]))[0])
+
     def digits(self, points: Points) -> Points:
         """A row per point, with each value's position in its list."""
         return (

@@ -68,6 +68,11 @@ class Sweep:
             raise InputError(f"{path}: is not UTF-8 text; save it as UTF-8") from error
         except (tomllib.TOMLDecodeError, RecursionError) as error:
             raise InputError(f"{path}: is not valid TOML: {error}") from error
+        return cls.from_keys(keys, path)
+
+    @classmethod
+    def from_keys(cls, keys: dict[str, Any], path: Path) -> Self:
+        """From the keys of the file at `path`."""
         files = keys.get("source")
         files = [files] if isinstance(files, str) else files
         if not files or not isinstance(files, list) or not all(isinstance(file, str) for file in files):

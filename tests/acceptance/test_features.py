@@ -14,7 +14,8 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 MIXED = """
 typedef float real;
 typedef struct { real x; int key; } Item;
-kernel void good(global const Item *items, global real *y, constant real *c, local int *keys, float2 v, int n) {
+kernel void good(global const Item *items, global real *y, constant real *c, local int *keys,
+                 float2 v, int n) {
     int i = get_global_id(0), me = get_local_id(0);
     keys[me] = items[i].key;
     if (i < n) y[i] = items[i].x * c[3] + v.y * keys[me];
@@ -74,7 +75,7 @@ def test_two_cpus_need_naming(labelled):
 
 def test_a_sweep_file_per_configuration_with_opcode_shares(farm):
     (farm.folder / "k.cl").write_text(
-        "kernel void k(global float *y) { y[get_global_id(0)] = 2 * y[get_global_id(0)]\n#if TWICE\n* 2\n#endif\n; }"
+        "kernel void k(global float *y) { int i = get_global_id(0); y[i] = 2 * y[i]\n#if TWICE\n* 2\n#endif\n; }"
     )
     (farm.folder / "k.toml").write_text("""
         name = "k"

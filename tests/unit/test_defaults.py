@@ -110,6 +110,13 @@ def test_kernels_with_a_common_parameter_compete_for_their_entry():
     assert find(frames, "one").parameters == {"WGS": 2}
 
 
+def test_a_kernel_competes_for_an_entry_of_its_own_name():
+    frames = Frames()
+    frames.series({1: 1})
+    frames.series({2: 2}, kernel="tiled", entry="saxpy")
+    assert find(frames, "saxpy").parameters == {"WGS": 1}
+
+
 def test_a_failure_under_one_rival_counts_for_the_entry():
     frames = Frames()
     frames.series({1: 1, 2: 2}, kernel="one", entry="Gemm")

@@ -138,9 +138,8 @@ class Trial:
         """The timeout is for the launch, not for the compiler that runs before it."""
         self._bench.queue.flush()
         self._bench.watch("compile", BUILD_SECONDS)
-        with self._bench.stopwatch.on("compile"):
-            while event.command_execution_status > cl.command_execution_status.RUNNING:
-                time.sleep(0.002)
+        while event.command_execution_status > cl.command_execution_status.RUNNING:
+            time.sleep(0.002)
 
 
 def _is_consumed(argument: Argument) -> bool:

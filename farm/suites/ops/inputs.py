@@ -108,6 +108,8 @@ def _lines(variant: Variant, m: int, n: int, random: np.random.Generator) -> Arr
         usual = function in (np.logical_and, np.minimum)
         lines = drawn(1, 2, -3) if usual else np.zeros((m, n), dtype)
         lines[::2, -1] = not usual
+    elif function is np.logical_xor:
+        lines = drawn(0, 1, 2, -3)
     elif function in (np.bitwise_and, np.bitwise_or):
         # One element decides each even bit; for bit 0 it is the last.
         lines = np.zeros((m, n), dtype)

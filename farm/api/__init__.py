@@ -1,0 +1,1 @@
+"""Wires the parts together, for the commands, the server and Python callers alike."""

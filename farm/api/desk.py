@@ -1,0 +1,102 @@
+"""What a user can ask of a farm, answered in JSON documents."""
+
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Protocol
+
+from farm.api import documents
+from farm.api.documents import Document
+from farm.coordinator import service
+from farm.model.progress import State
+from farm.model.settings import Settings
+from farm.store import leadership, sweeps
+from farm.store.connection import Store
+from farm.sweep.plan import Bundle
+
+
+class Desk(Protocol):
+    """A store at hand, or a server that has one."""
+
+    def submit(self, bundles: Sequence[Bundle], settings: Settings) -> list[int]: ...
+
+    def status(self, ids: Collection[int] | None = None) -> Document:
+        """`sweeps`, `coordinator` and `workers`."""
+
+    def cancel(self, sweep: int) -> State: ...
+
+    def results(
+        self,
+        *,
+        kernels: Sequence[str] = (),
+        devices: Sequence[str] = (),
+        precision: str | None = None,
+        sweeps: Collection[int] | None = None,
+        history: bool = False,
+    ) -> list[Document]: ...
+
+    def best(
+        self, *, kernels: Sequence[str] = (), devices: Sequence[str] = (), precision: str | None = None
+    ) -> list[Document]: ...
+
+    def summaries(self, ids: Sequence[int]) -> list[Document]:
+        """Each sweep's status, with its `best`, its `failures` by cause, and other `findings`."""
+
+
+class StoreDesk:
+    def __init__(self, store: Store) -> None:
+        self.store = store
+
+    def submit(self, bundles: Sequence[Bundle], settings: Settings) -> list[int]:
+        return [service.enqueue(self.store, bundle, settings) for bundle in bundles]
+
+    def status(self, ids: Collection[int] | None = None) -> Document:
+        leader = leadership.leader(self.store)
+        return {
+            "sweeps": list(map(documents.sweep, sweeps.progress(self.store, ids))),
+            "coordinator": leader and leader.name,
+            "workers": list(map(documents.worker, leader.workers if leader else ())),
+        }
+
+    def cancel(self, sweep: int) -> State:
+        return sweeps.stop(self.store, sweep, State.CANCELLED)
+
+    def results(
+        self,
+        *,
+        kernels: Sequence[str] = (),
+        devices: Sequence[str] = (),
+        precision: str | None = None,
+        sweeps: Collection[int] | None = None,
+        history: bool = False,
+    ) -> list[Document]:
+        from farm.aggregate.latest import results
+        from farm.store import frames
+
+        series = frames.series(
+            self.store, kernels=kernels, devices=devices, precision=precision, sweeps=sweeps
+        )
+        measurements = frames.measurements(self.store, series)
+        return documents.jobs(
+            measurements.join(series, on="series") if history else results(series, measurements)
+        )
+
+    def best(
+        self, *, kernels: Sequence[str] = (), devices: Sequence[str] = (), precision: str | None = None
+    ) -> list[Document]:
+        from farm.aggregate.bests import bests
+        from farm.store import frames
+
+        series = frames.series(self.store, kernels=kernels, devices=devices, precision=precision)
+        return documents.jobs(bests(series, frames.measurements(self.store, series)))
+
+    def summaries(self, ids: Sequence[int]) -> list[Document]:
+        from farm.api.summary import summaries
+
+        return summaries(self.store, ids)
+
+
+@contextmanager
+def open_desk(db: str | Path, server: str | None = None, *, create: bool = False) -> Iterator[Desk]:
+    with Store(db, create=create) as store:
+        yield StoreDesk(store)

@@ -1,0 +1,76 @@
+"""`farm tune`: a coordinator and this host's devices in one process tree."""
+
+import threading
+import time
+from collections import ChainMap
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, wait
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from farm.model.settings import Settings
+from farm.suites.request import SuiteRequest
+from workers.local_fleet import LocalFleet
+
+if TYPE_CHECKING:
+    from farm.api.desk import StoreDesk
+    from farm.api.targets import Target
+
+
+@dataclass(kw_only=True)
+class LocalRun:
+    desk: "StoreDesk"
+    ids: list[int]
+    finished: Future[dict[str, float]] = field(default_factory=Future)
+    profile: dict[str, float] = field(default_factory=dict)
+    """Seconds by phase, once it is over."""
+
+    def pause(self, seconds: float) -> bool:
+        """Waits up to `seconds`, and says whether the run is over. The coordinator's error is raised here."""
+        if wait([self.finished], seconds).done:
+            self.finished.result()
+        return self.finished.done()
+
+
+@contextmanager
+def tuning(
+    targets: Sequence["Target"], request: SuiteRequest, settings: Settings, db: str | Path
+) -> Iterator[LocalRun]:
+    """The sweeps run in the background. Leaving the block early, as Ctrl-C does, keeps what is measured."""
+    began = time.perf_counter()
+    # Drivers take seconds to start. They do so while the rest is imported and the references run.
+    with LocalFleet(settings.devices) as fleet:
+        from farm.api.desk import StoreDesk
+        from farm.api.targets import prepare
+        from farm.coordinator import service
+        from farm.store.connection import Store
+
+        bundles = prepare(targets, request, settings)
+        fleet.executor.wait_until_found()
+        with Store(db, create=True) as store:
+            fleet.executor.wait_until_ready()
+            ids = [service.enqueue(store, bundle, settings, is_local=True) for bundle in bundles]
+            run = LocalRun(desk=StoreDesk(store), ids=ids)
+            start_up = time.perf_counter() - began
+            fleet.executor.profile()
+            contents = ChainMap(*(dict(bundle.blobs) for bundle in bundles))
+            stop = threading.Event()
+            _in_background(lambda: service.run_own(store, fleet, ids, contents, stop), run.finished)
+            try:
+                yield run
+            finally:
+                stop.set()
+                spent = run.finished.result()
+                run.profile = {"start-up": start_up, **fleet.executor.profile(), **spent}
+
+
+def _in_background(work: Callable[[], dict[str, float]], result: Future[dict[str, float]]) -> None:
+    def run() -> None:
+        try:
+            result.set_result(work())
+        except BaseException as error:
+            result.set_exception(error)
+
+    threading.Thread(target=run, name="coordinator", daemon=True).start()

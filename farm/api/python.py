@@ -1,0 +1,154 @@
+"""The functions that `farm` offers to Python programs."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+
+from farm.model.errors import InputError
+from farm.model.measurement import Status
+from farm.model.settings import Settings
+from farm.model.values import suggest
+from farm.suites.request import SuiteRequest
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from farm.api.desk import Desk
+    from farm.api.targets import Target
+
+
+class Options(TypedDict, total=False):
+    """Each means what the option of `farm tune` and `farm submit` does."""
+
+    device: str | Sequence[str]
+    set: Mapping[str, Any]
+    precision: str | int
+    library: str | Path
+    strategy: str
+    budget: int
+    time: float | str
+    """Seconds, or a duration such as `10m`."""
+    patience: int
+    seed: int
+    transfer: bool
+    fresh: bool
+    cross_check: bool
+    priority: int
+
+
+def tune(
+    sweep: "Target | Sequence[Target]", *, db: str | Path | None = None, **options: Unpack[Options]
+) -> "pd.DataFrame":
+    """Sweeps this host's devices. Returns a row per job; the column `best` marks the winners, which come first."""
+    from farm.api.local import tuning
+
+    with tuning(_listed(sweep), *_read(options), _store(db)) as run:
+        while not run.pause(0.2):
+            pass
+        return _outcome(run.desk, run.ids)
+
+
+def submit(
+    sweep: "Target | Sequence[Target]",
+    *,
+    db: str | Path | None = None,
+    server: str | None = None,
+    wait: bool = True,
+    **options: Unpack[Options],
+) -> "pd.DataFrame":
+    """Hands sweeps to the farm, and returns what `tune` does; or, without `wait`, their `id` and `kernel`."""
+    import pandas as pd
+
+    from farm.api.desk import open_desk
+    from farm.api.outcome import follow
+    from farm.api.targets import prepare
+
+    request, settings = _read(options)
+    bundles = prepare(_listed(sweep), request, settings)
+    with open_desk(_store(db), _server(server, db), create=True) as desk:
+        ids = desk.submit(bundles, settings)
+        if not wait:
+            return pd.DataFrame({"id": ids, "kernel": [each.plan.declaration.name for each in bundles]})
+        for _ in follow(desk, ids):
+            pass
+        return _outcome(desk, ids)
+
+
+def results(
+    *,
+    kernel: str | Sequence[str] = (),
+    device: str | Sequence[str] = (),
+    db: str | Path | None = None,
+    server: str | None = None,
+) -> "pd.DataFrame":
+    """Each job's latest measurement."""
+    return _query("results", kernel, device, db, server)
+
+
+def best(
+    *,
+    kernel: str | Sequence[str] = (),
+    device: str | Sequence[str] = (),
+    db: str | Path | None = None,
+    server: str | None = None,
+) -> "pd.DataFrame":
+    """The best configuration per kernel, precision, problem and device."""
+    return _query("best", kernel, device, db, server)
+
+
+def _query(what: str, kernel: Any, device: Any, db: str | Path | None, server: str | None) -> "pd.DataFrame":
+    from farm.api.desk import open_desk
+    from farm.api.tables import flat
+
+    with open_desk(_store(db), _server(server, db)) as desk:
+        return flat(getattr(desk, what)(kernels=_listed(kernel), devices=_listed(device)))
+
+
+def _outcome(desk: "Desk", ids: Sequence[int]) -> "pd.DataFrame":
+    from farm.api.outcome import raise_for_failure
+    from farm.api.tables import flat
+
+    summaries = desk.summaries(ids)
+    raise_for_failure(summaries)
+
+    def job_of(document: dict[str, Any]) -> str:
+        return str([document[key] for key in ("kernel", "precision", "problem", "parameters", "device")])
+
+    winners = {job_of(each) for summary in summaries for each in summary["best"]}
+    jobs = desk.results(sweeps=ids)
+    frame = flat(jobs).assign(best=[job_of(each) in winners for each in jobs])
+    return frame.sort_values(["best", "time_ms"], ascending=[False, True], ignore_index=True)
+
+
+def _read(options: Options) -> tuple[SuiteRequest, Settings]:
+    from farm.cli.values import parse_duration
+
+    for name in options.keys() - Options.__annotations__.keys():
+        raise InputError(f"there is no option '{name}'; {suggest(name, Options.__annotations__)}")
+    given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
+    precision, library, time = (given.pop(name, None) for name in ("precision", "library", "time"))
+    request = SuiteRequest(
+        precision=precision and str(precision),
+        values={name: _listed(values) for name, values in given.pop("set", {}).items()},
+        library=library and Path(library),
+    )
+    return request, Settings(
+        devices=tuple(_listed(given.pop("device", ()))),
+        seconds=parse_duration(time, "time") if isinstance(time, str) else time,
+        redo=tuple(Status) if given.pop("fresh", False) else (),
+        **given,
+    )
+
+
+def _listed(one_or_many: Any) -> list[Any]:
+    is_many = hasattr(one_or_many, "__len__") and not isinstance(one_or_many, str)
+    return list(one_or_many) if is_many else [one_or_many]
+
+
+def _store(db: str | Path | None) -> str | Path:
+    return db or os.environ.get("FARM_DB") or "farm.db"
+
+
+def _server(server: str | None, db: str | Path | None) -> str | None:
+    return server or (None if db else os.environ.get("FARM_SERVER"))

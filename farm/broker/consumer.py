@@ -1,0 +1,69 @@
+"""The Celery worker: takes batches off the queues of its device models."""
+
+import logging
+import time
+from collections.abc import Callable, Mapping
+
+from kombu.utils.scheduling import round_robin_cycle
+
+from farm.broker import keys
+from farm.broker.connection import Broker
+from farm.broker.messages import MAX_MESSAGE_BYTES
+from farm.model import wire
+from farm.model.job import Batch
+
+log = logging.getLogger(__name__)
+
+
+def consume(
+    broker: Broker,
+    name: str,
+    slots: Mapping[str, int],
+    has_room: Callable[[str], bool],
+    handle: Callable[[Batch], None],
+) -> None:
+    """For ever. `slots` is by device model; `handle` returns when its batch is over."""
+    models = {keys.queue(model): model for model in slots}
+
+    class QueuesWithRoom(round_robin_cycle):  # type: ignore[misc]
+        """Keeps a slow or sick device's batches from taking the threads of the host's other devices."""
+
+        def consume(self, n: int) -> list[str]:
+            return [queue for queue in self.items if has_room(models[queue])]
+
+    def measure(message: object = None, *_: object, **__: object) -> None:
+        try:
+            if not isinstance(message, str) or len(message) > MAX_MESSAGE_BYTES:
+                raise ValueError(f"it is not text of at most {MAX_MESSAGE_BYTES:,} bytes")
+            batch = wire.decode(Batch, message)
+            if batch.model not in slots:
+                raise ValueError("it is for another device model")
+        except ValueError as error:
+            why = str(error).partition("\n")[0]
+            log.warning("a malformed batch was set aside in %s: %s", keys.REJECTED, why)
+            broker.set_aside(str(message).encode(errors="replace"), why)
+        else:
+            handle(batch)
+
+    # The heartbeat tells of an outage in one line; Celery would add a traceback for each try.
+    for noisy in ("celery", "kombu"):
+        logging.getLogger(noisy).setLevel(
+            logging.DEBUG if log.isEnabledFor(logging.DEBUG) else logging.CRITICAL + 1
+        )
+    while True:
+        app = broker.celery(queue_order_strategy=QueuesWithRoom, polling_interval=0.5, interval_max=2)
+        app.task(name=keys.TASK, shared=False)(measure)
+        app.set_current()
+        app.set_default()
+        app.WorkController(
+            hostname=name,
+            queues=list(models),
+            pool_cls="threads",
+            concurrency=sum(slots.values()),
+            without_mingle=True,
+            without_gossip=True,
+            without_heartbeat=True,
+        ).start()
+        # Celery gives up when a queue holds something that is no Celery message. That one is gone now.
+        log.warning("Celery stopped, as it does at a malformed message; starting it again")
+        time.sleep(0.5)

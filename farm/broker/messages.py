@@ -1,0 +1,63 @@
+"""Checks what arrives from workers before the store sees it."""
+
+import json
+import math
+from dataclasses import dataclass
+
+from farm.model import wire
+from farm.model.job import MAX_BATCH_JOBS
+from farm.model.measurement import MAX_MESSAGE, Measurement, Status
+from farm.model.report import PROTOCOL, Presence, Report
+from farm.model.values import Value, canonical
+
+MAX_MESSAGE_BYTES = 8 * 2**20
+
+_MAX_CONFIGURATION = 2000
+
+
+@dataclass(frozen=True)
+class _Greeting:
+    """The part of a presence that every protocol version has."""
+
+    worker: str
+    protocol: int
+
+
+def decode_report(message: bytes) -> Report:
+    """Raises `ValueError` for anything that a worker would not have sent."""
+    if len(message) > MAX_MESSAGE_BYTES:
+        raise ValueError(f"{len(message):,} bytes is over the limit of {MAX_MESSAGE_BYTES:,}")
+    report = wire.decode(Report, message)
+    transfer = report.transfer
+    is_sane = (
+        len(report.measurements) <= MAX_BATCH_JOBS
+        and 0 <= report.ticket.attempt < 2**31
+        and 0 <= report.seconds < math.inf
+        and (transfer is None or (0 <= transfer.bytes < 2**63 and 0 <= transfer.time_ms < math.inf))
+        and "\0" not in report.card + report.reason + report.ticket.series
+    )
+    if not is_sane or not all(map(_is_sane, report.measurements)):
+        raise ValueError("its values are impossible")
+    return report
+
+
+def decode_presence(message: bytes) -> Presence:
+    """One of another protocol comes back with no cards."""
+    greeting = wire.decode(_Greeting, message)
+    if greeting.protocol != PROTOCOL:
+        return Presence(worker=greeting.worker, protocol=greeting.protocol)
+    return wire.decode(Presence, message)
+
+
+def _is_sane(measurement: Measurement) -> bool:
+    text, time_ms = measurement.configuration, measurement.time_ms
+    configuration = json.loads(text) if len(text) <= _MAX_CONFIGURATION else None
+    return (
+        isinstance(configuration, dict)
+        and all(isinstance(value, Value) for value in configuration.values())
+        and canonical(configuration) == text
+        and (time_ms is None if measurement.status != Status.OK else 0 < (time_ms or 0) < math.inf)
+        and math.isfinite(sum(measurement.samples))
+        and len(measurement.message) <= MAX_MESSAGE
+        and "\0" not in measurement.message
+    )

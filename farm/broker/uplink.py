@@ -1,0 +1,56 @@
+"""A worker's side of Redis: its heartbeat and reports go up, and blobs and revocations come down."""
+
+import threading
+from collections.abc import Sequence
+
+from farm.broker import keys
+from farm.broker.connection import Broker
+from farm.model import wire
+from farm.model.environment import lease_seconds
+from farm.model.report import Presence, Report
+from farm.model.values import digest
+
+_CACHE_BYTES = 2**30
+
+
+class Uplink:
+    """Any method may raise `UnavailableError`."""
+
+    def __init__(self, broker: Broker) -> None:
+        self._broker = broker
+        self._redis = broker.redis
+        self._blobs: dict[str, bytes] = {}
+        self._fetching = threading.Lock()
+
+    def beat(self, presence: Presence) -> None:
+        with self._broker.reaching():
+            self._redis.set(
+                keys.presence(presence.worker), wire.encode(presence), px=int(500 * lease_seconds())
+            )
+
+    def leave(self, worker: str) -> None:
+        with self._broker.reaching():
+            self._redis.delete(keys.presence(worker))
+
+    def report(self, report: Report) -> None:
+        with self._broker.reaching():
+            self._redis.xadd(keys.REPORTS, {"report": wire.encode(report)})
+
+    def revoked(self, batches: Sequence[str]) -> list[str]:
+        with self._broker.reaching():
+            marks = self._redis.mget(list(map(keys.revoked, batches))) if batches else []
+        return [batch for batch, mark in zip(batches, marks, strict=True) if mark]
+
+    def blob(self, name: str) -> bytes | None:
+        """None if Redis has lost it, or holds something else under its name."""
+        with self._fetching:
+            if (content := self._blobs.pop(name, None)) is None:
+                with self._broker.reaching():
+                    parts = range(self._redis.llen(keys.blob(name)))
+                    content = b"".join(self._redis.lindex(keys.blob(name), part) or b"" for part in parts)
+                if digest(content) != name:
+                    return None
+            while self._blobs and sum(map(len, self._blobs.values())) + len(content) > _CACHE_BYTES:
+                del self._blobs[next(iter(self._blobs))]
+            self._blobs[name] = content
+            return content

@@ -1,0 +1,79 @@
+"""`farm results` and `farm best`."""
+
+from typing import Annotated, Any
+
+import typer
+
+from farm.cli import options, wording
+from farm.cli.output import print_json, print_table
+from farm.model.values import describe
+
+app = typer.Typer()
+
+
+@app.command()
+def results(
+    kernel: options.Kernels = None,
+    device: options.Devices = None,
+    precision: options.Precision = None,
+    sweep: Annotated[
+        int | None, typer.Option(metavar="ID", help="Only this sweep's revision, problems and devices.")
+    ] = None,
+    history: Annotated[
+        bool, typer.Option("--history", help="Every measurement, not each job's latest.")
+    ] = False,
+    db: options.Db = options.DEFAULT_DB,
+    server: options.Server = None,
+    broker: options.UnusedBroker = None,
+    as_json: options.Json = False,
+) -> None:
+    """List each job's latest measurement."""
+    from farm.api.desk import open_desk
+
+    with open_desk(db, server) as desk:
+        sweeps = None if sweep is None else [desk.status([sweep])["sweeps"][0]["id"]]
+        jobs = desk.results(
+            kernels=kernel or (), devices=device or (), precision=precision, sweeps=sweeps, history=history
+        )
+    _print(jobs, as_json)
+
+
+@app.command()
+def best(
+    kernel: options.Kernels = None,
+    device: options.Devices = None,
+    precision: options.Precision = None,
+    db: options.Db = options.DEFAULT_DB,
+    server: options.Server = None,
+    broker: options.UnusedBroker = None,
+    as_json: options.Json = False,
+) -> None:
+    """List the best configuration per kernel, precision, problem and device."""
+    from farm.api.desk import open_desk
+
+    with open_desk(db, server) as desk:
+        jobs = desk.best(kernels=kernel or (), devices=device or (), precision=precision)
+    _print(jobs, as_json)
+
+
+def _print(jobs: list[dict[str, Any]], as_json: bool) -> None:
+    if as_json:
+        print_json(jobs)
+    else:
+        print_table(
+            ("kernel", "problem", "device", "parameters", "status", "time", "revision", ""), map(_row, jobs)
+        )
+
+
+def _row(job: dict[str, Any]) -> tuple[str, ...]:
+    is_ok = job["status"] == "ok"
+    return (
+        wording.sweep_name(job),
+        describe(job["problem"]),
+        wording.device_name(job["device"]),
+        describe(job["parameters"]),
+        "unverified" if is_ok and not job["verified"] else job["status"],
+        wording.milliseconds(job["time_ms"]),
+        job["revision"][:7] or job["origin"],
+        wording.throughput(job) if is_ok else job["message"].partition("\n")[0],
+    )

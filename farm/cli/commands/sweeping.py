@@ -1,0 +1,162 @@
+"""`farm tune` and `farm submit`, which take the same sweeps and options."""
+
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from farm.cli import live, options, signals
+from farm.cli.output import notice, print_json
+from farm.cli.summary import print_notices, print_profile, print_summaries
+from farm.cli.values import parse_duration, parse_sets
+from farm.model.measurement import Status
+from farm.model.settings import Settings
+from farm.suites.request import SuiteRequest
+
+app = typer.Typer()
+
+_INTERRUPTED = 130
+
+Targets = Annotated[
+    list[str], typer.Argument(metavar="SWEEP...", help="Sweep files, or suites such as clblast:xgemm_1.")
+]
+Library = Annotated[Path | None, typer.Option(help="The libclblast whose kernels the clblast suite tunes.")]
+Strategy = Annotated[str | None, typer.Option(help="exhaustive, random, guided, or an installed one.")]
+Budget = Annotated[int | None, typer.Option(metavar="N", help="Configurations per problem and device.")]
+Time = Annotated[str | None, typer.Option("--time", metavar="10m", help="Stop searching after this long.")]
+Patience = Annotated[int | None, typer.Option(metavar="N", help="Stop after N configurations with no gain.")]
+Seed = Annotated[int, typer.Option(help="For the strategy.")]
+Transfer = Annotated[
+    bool, typer.Option(help="Start from this kernel's results on other devices and problems.")
+]
+Fresh = Annotated[bool, typer.Option("--fresh", help="Measure again what the store already holds.")]
+CrossCheck = Annotated[
+    bool, typer.Option("--cross-check", help="Measure every device's winners on the others.")
+]
+
+
+@app.command()
+def tune(
+    context: typer.Context,
+    targets: Targets,
+    device: options.Devices = None,
+    sets: options.Sets = None,
+    precision: options.Precision = None,
+    library: Library = None,
+    strategy: Strategy = None,
+    budget: Budget = None,
+    duration: Time = None,
+    patience: Patience = None,
+    seed: Seed = 0,
+    transfer: Transfer = True,
+    fresh: Fresh = False,
+    cross_check: CrossCheck = False,
+    profile: Annotated[bool, typer.Option("--profile", help="Say where the time went.")] = False,
+    db: options.Db = options.DEFAULT_DB,
+    broker: options.UnusedBroker = None,
+    as_json: options.Json = False,
+) -> None:
+    """Sweep this host's devices, with no server."""
+    began = time.perf_counter()
+    signals.interrupt_on_signal()
+    request, settings = _read(context.params)
+    from farm.api.local import tuning
+
+    try:
+        with tuning(targets, request, settings, db) as run:
+            # Importing pandas now costs nothing, as the devices are busy.
+            import farm.api.summary  # noqa: F401
+            from farm.api.outcome import follow
+
+            live.show(follow(run.desk, run.ids, run.pause))
+            summaries = run.desk.summaries(run.ids)
+    except KeyboardInterrupt:
+        notice(
+            f"stopped; what was measured is kept. To go on, run the same command again{' without --fresh' * fresh}."
+        )
+        raise typer.Exit(_INTERRUPTED) from None
+    try:
+        _conclude(summaries, as_json)
+    finally:
+        if profile:
+            print_profile(run.profile, time.perf_counter() - began)
+
+
+@app.command()
+def submit(
+    context: typer.Context,
+    targets: Targets,
+    device: options.Devices = None,
+    sets: options.Sets = None,
+    precision: options.Precision = None,
+    library: Library = None,
+    strategy: Strategy = None,
+    budget: Budget = None,
+    duration: Time = None,
+    patience: Patience = None,
+    seed: Seed = 0,
+    transfer: Transfer = True,
+    fresh: Fresh = False,
+    cross_check: CrossCheck = False,
+    priority: Annotated[int, typer.Option(help="Higher goes first; equals take turns.")] = 0,
+    wait: Annotated[bool, typer.Option("--wait", help="Follow the sweeps to their end.")] = False,
+    db: options.Db = options.DEFAULT_DB,
+    server: options.Server = None,
+    broker: options.UnusedBroker = None,
+    as_json: options.Json = False,
+) -> None:
+    """Hand sweeps to the farm, and print their ids."""
+    signals.interrupt_on_signal()
+    request, settings = _read(context.params)
+    from farm.api.desk import open_desk
+    from farm.api.outcome import follow
+    from farm.api.targets import prepare
+
+    bundles = prepare(targets, request, settings)
+    with open_desk(db, server, create=True) as desk:
+        ids = desk.submit(bundles, settings)
+        if not as_json:
+            print(*ids, sep="\n", flush=True)
+        if not wait:
+            if as_json:
+                print_json(desk.status(ids)["sweeps"])
+            return
+        try:
+            import farm.api.summary  # noqa: F401
+
+            live.show(follow(desk, ids))
+        except KeyboardInterrupt:
+            notice(
+                f"no longer waiting; the farm goes on. See `farm status {ids[0]}`, or `farm cancel {ids[0]}`."
+            )
+            raise typer.Exit(_INTERRUPTED) from None
+        _conclude(desk.summaries(ids), as_json)
+
+
+def _read(given: dict[str, Any]) -> tuple[SuiteRequest, Settings]:
+    library = given["library"] and Path(given["library"])
+    request = SuiteRequest(precision=given["precision"], values=parse_sets(given["sets"]), library=library)
+    return request, Settings(
+        devices=tuple(given["device"] or ()),
+        seconds=parse_duration(given["duration"], "--time"),
+        redo=tuple(Status) if given["fresh"] else (),
+        priority=given.get("priority", 0),
+        **{
+            name: given[name]
+            for name in ("strategy", "budget", "patience", "seed", "transfer", "cross_check")
+        },
+    )
+
+
+def _conclude(summaries: Sequence[dict[str, Any]], as_json: bool) -> None:
+    from farm.api.outcome import raise_for_failure
+
+    valid = [each for each in summaries if each["state"] != "invalid" and each["devices"]]
+    if as_json:
+        print_json(summaries)
+    else:
+        print_summaries(valid)
+    print_notices(summaries)
+    raise_for_failure(summaries)

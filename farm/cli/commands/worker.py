@@ -1,0 +1,28 @@
+"""`farm worker`."""
+
+from typing import Annotated
+
+import typer
+
+from farm.cli import options, signals
+from farm.cli.values import parse_duration
+
+app = typer.Typer()
+
+
+@app.command()
+def worker(
+    broker: options.Broker = options.DEFAULT_BROKER,
+    device: options.Devices = None,
+    idle_exit: Annotated[
+        str | None, typer.Option(metavar="10m", help="Leave after this long with no work.")
+    ] = None,
+    db: options.UnusedDb = None,
+) -> None:
+    """Serve this host's devices to the farm."""
+    stop = signals.stop_on_signal()
+    seconds = parse_duration(idle_exit, "--idle-exit")
+    from farm.broker.connection import Broker
+    from workers.celery_worker import Worker
+
+    Worker(Broker(broker), device or ()).run(stop, seconds)

@@ -1,0 +1,36 @@
+"""`farm export csv` and `farm export json`."""
+
+import json
+
+import typer
+
+from farm.cli import options
+from farm.cli.output import notice
+
+app = typer.Typer()
+
+
+@app.command("csv", help="Write each job's latest measurement as a table.")
+@app.command("json", help="Write each job's latest measurement as `farm results --json` prints it.")
+def results(
+    context: typer.Context,
+    output: options.Output,
+    kernel: options.Kernels = None,
+    device: options.Devices = None,
+    precision: options.Precision = None,
+    db: options.Db = options.DEFAULT_DB,
+    server: options.Server = None,
+    broker: options.UnusedBroker = None,
+) -> None:
+    from farm.api.desk import open_desk
+    from farm.api.tables import flat
+    from farm.formats.atomic import write_atomically
+    from farm.formats.table import write_table
+
+    with open_desk(db, server) as desk:
+        jobs = desk.results(kernels=kernel or (), devices=device or (), precision=precision)
+    if context.info_name == "csv":
+        write_table(flat(jobs), output)
+    else:
+        write_atomically(output, json.dumps(jobs, indent=2) + "\n")
+    notice(f"wrote {len(jobs):,} jobs to {output}")

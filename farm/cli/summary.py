@@ -1,0 +1,67 @@
+"""What is printed when sweeps are over."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from farm.cli import wording
+from farm.cli.output import console, notice, printable
+from farm.model.values import describe
+
+_CAUSES_SHOWN = 8
+_MESSAGE_LINES = 4
+_PHASES = {
+    "start-up": "imports, drivers, references and the store",
+    "build": "the device waits for builders",
+    "load": "programs and buffers go to the device",
+    "verify": "the checked run and its comparison",
+    "time": "the timed runs",
+    "idle": "the device waits for the coordinator",
+    "store": "commits, beside the device's work",
+    "builders": "compiling, added up over the builders",
+}
+
+
+def print_summaries(summaries: Sequence[dict[str, Any]]) -> None:
+    out = console()
+
+    def line(text: str, style: str = "") -> None:
+        out.print(printable(text), style=style, soft_wrap=True)
+
+    for sweep in summaries:
+        reused = f", {sweep['reused']:,} of them already in the store" if sweep["reused"] else ""
+        line(f"\n{wording.sweep_name(sweep)}: {sweep['done']:,} jobs{reused}", "bold")
+        for best in sweep["best"]:
+            line(f"  {wording.device_name(best['device'])}  {describe(best['problem'])}".rstrip())
+            line(f"    best  {describe(best['parameters'])}", "bold green")
+            line(f"          {_merits(best)}")
+        for cause in sweep["failures"][:_CAUSES_SHOWN]:
+            line(f"  {cause['count']:,} {cause['status']}, such as {describe(cause['parameters'])}", "red")
+            for text in cause["message"].splitlines()[:_MESSAGE_LINES]:
+                line(f"      {text}", "dim")
+        if len(sweep["failures"]) > _CAUSES_SHOWN:
+            line(f"  and {len(sweep['failures']) - _CAUSES_SHOWN} rarer causes, which `farm results` lists")
+        for text in sweep["findings"]:
+            line(f"  {text}", "yellow")
+
+
+def print_notices(summaries: Sequence[dict[str, Any]]) -> None:
+    """Those of a sweep that fails the command are in its error."""
+    for sweep in summaries:
+        is_skipped = sweep["state"] == "failed" and not sweep["devices"] and len(summaries) > 1
+        for text in sweep["note"].splitlines() if sweep["state"] == "done" or is_skipped else ():
+            notice(f"{wording.sweep_name(sweep)}: {text}")
+
+
+def _merits(best: dict[str, Any]) -> str:
+    rivals = ((best["median_ms"], "the median configuration"), (best["shipped_ms"], "the shipped parameters"))
+    gains = (f"{time_ms / best['time_ms']:.2f}x as fast as {name}" for time_ms, name in rivals if time_ms)
+    verdict = "verified" if best["verified"] else "UNVERIFIED"
+    return ", ".join(
+        filter(None, [wording.milliseconds(best["time_ms"]), wording.throughput(best), *gains, verdict])
+    )
+
+
+def print_profile(seconds: Mapping[str, float], total: float) -> None:
+    notice(f"\nprofile: {total:.2f} s in all; device phases are added up over the devices")
+    for phase, meaning in _PHASES.items():
+        notice(f"  {phase:<9}{seconds.get(phase, 0):8.2f} s  {meaning}")

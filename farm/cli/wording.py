@@ -1,0 +1,54 @@
+"""Numbers and names, as people read them."""
+
+import time
+from typing import Any
+
+
+def milliseconds(time_ms: float | None) -> str:
+    if time_ms is None:
+        return ""
+    if time_ms >= 1000:
+        return f"{time_ms / 1000:.2f} s"
+    return f"{time_ms:.4g} ms" if time_ms >= 0.1 else f"{1000 * time_ms:.3g} us"
+
+
+def duration(seconds: float) -> str:
+    minutes, seconds = divmod(round(seconds), 60)
+    return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}" if minutes >= 60 else f"{minutes}:{seconds:02}"
+
+
+def device_name(device: dict[str, Any]) -> str:
+    return str(device["name"] or device["architecture"] or device["vendor"]).strip()
+
+
+def sweep_name(sweep: dict[str, Any]) -> str:
+    return str(sweep["kernel"]) + ("" if sweep["precision"] == "32" else f" ({sweep['precision']})")
+
+
+def throughput(job: dict[str, Any]) -> str:
+    rates = ((job["gflops"], "GFLOP/s"), (job["gb_per_s"], "GB/s"))
+    return ", ".join(
+        f"{rate:,.{0 if rate >= 100 else 1 if rate >= 1 else 3}f} {unit}" for rate, unit in rates if rate
+    )
+
+
+def counts(part: dict[str, Any]) -> str:
+    total = "" if part["total"] is None else f"/{part['total']:,}"
+    return f"{part['done']:,}{total}" + (f" ({part['failed']:,} failed)" if part["failed"] else "")
+
+
+def pace(sweep: dict[str, Any], part: dict[str, Any]) -> str:
+    """A device's rate, ETA and best so far."""
+    ends = (
+        []
+        if part["is_over"]
+        else [part["eta_seconds"], sweep["deadline"] and max(0.1, sweep["deadline"] - time.time())]
+    )
+    eta = min(filter(None, ends), default=None)
+    words = (
+        part["rate"] and f"{part['rate']:,.1f}/s",
+        eta and f"ETA {duration(eta)}",
+        part["best_ms"] and f"best {milliseconds(part['best_ms'])}",
+        part["note"].partition("\n")[0],
+    )
+    return "  ".join(filter(None, words))

@@ -1,0 +1,133 @@
+"""A sweep that a coordinator has taken up: its tunings, and what they add up to."""
+
+import time
+from collections.abc import Iterator, Sequence
+
+from farm.coordinator.tuning import Tuning
+from farm.model.device import Device
+from farm.model.errors import InputError
+from farm.model.progress import State
+from farm.model.settings import Settings
+from farm.model.values import canonical, describe, parse
+from farm.store import measurements, series
+from farm.store.connection import Store
+from farm.store.series import NewSeries
+from farm.store.sweeps import StoredSweep
+from farm.sweep.instance import Instance
+from farm.sweep.plan import Plan
+from farm.sweep.space import MAX_LISTED_POINTS
+
+_OPEN_PROBLEMS = 8
+"""A device works on this many of a sweep's problems by turns, which lets them share builds."""
+_CROSS_CHECKED = 3
+
+
+def check_search(instance: Instance, settings: Settings) -> None:
+    if not settings.limited and instance.space.size is None:
+        problem = "give --budget N or --time T, or add constraints"
+    elif settings.strategy == "exhaustive" and instance.space.size is None:
+        problem = "choose another --strategy"
+    else:
+        return
+    raise InputError(
+        f"{instance.plan.origin}: {instance.space.raw_size:,} raw points are too many to go through "
+        f"(the limit is {MAX_LISTED_POINTS:,} left by the constraints); {problem}"
+    )
+
+
+class Campaign:
+    def __init__(self, store: Store, stored: StoredSweep, plan: Plan, devices: Sequence[Device]) -> None:
+        self.id = stored.id
+        self.plan = plan
+        self.settings = stored.settings
+        self.notices: list[str] = []
+        self.invalid = ""
+        self._store = store
+        self._deadline = (stored.started_at or time.time()) + (self.settings.seconds or float("inf"))
+        self._needs_cross_check = self.settings.cross_check
+        instances = list(self._instances(devices))
+        wanted = [_series_of(instance, device) for instance, device in instances]
+        enrolled = series.enrol(store, self.id, wanted, self.settings.redo)
+        self.tunings = [
+            Tuning(store, each, instance, device, self.settings)
+            for each, (instance, device) in zip(enrolled, instances, strict=True)
+        ]
+        self._by_model: dict[str, list[Tuning]] = {}
+        for tuning in self.tunings:
+            self._by_model.setdefault(tuning.device.key, []).append(tuning)
+
+    def open_tunings(self, model: str) -> list[Tuning]:
+        tunings = [tuning for tuning in self._by_model.get(model, ()) if not tuning.state.is_over]
+        # Against a clock, every problem needs its share from the start.
+        return tunings if self.settings.seconds else tunings[:_OPEN_PROBLEMS]
+
+    def out_of_time(self) -> list[Tuning]:
+        """Those that should stop searching. One with no result at all is first given one batch."""
+        if time.time() < self._deadline:
+            return []
+        if self.settings.cross_check and not self._needs_cross_check:
+            return []  # Only the visitors are left.
+        return [tuning for tuning in self.tunings if tuning.is_searching and tuning.has_results]
+
+    def outcome(self) -> tuple[State, str] | None:
+        """None while there is more to do."""
+        if self.invalid:
+            return State.INVALID, self.invalid
+        if not all(tuning.state.is_over for tuning in self.tunings):
+            return None
+        if self._needs_cross_check:
+            self._needs_cross_check = False
+            self._cross_check()
+            return self.outcome()
+        failures = [_about(tuning) for tuning in self.tunings if tuning.state == State.FAILED]
+        is_done = any(tuning.state == State.DONE for tuning in self.tunings)
+        return State.DONE if is_done else State.FAILED, "\n".join([*self.notices, *failures])
+
+    def _cross_check(self) -> None:
+        for tuning in self.tunings:
+            winners: set[str] = set()
+            for sibling in series.siblings(self._store, tuning.series):
+                timed = measurements.last_finals(self._store, sibling)[1]
+                winners |= set(sorted(timed, key=timed.__getitem__)[:_CROSS_CHECKED])
+            tuning.add_visitors(
+                [each for each in map(parse, sorted(winners)) if tuning.instance.admits(each)]
+            )
+
+    def _instances(self, devices: Sequence[Device]) -> Iterator[tuple[Instance, Device]]:
+        emptiness, found = None, False
+        for device in devices:
+            if missing := set(self.plan.declaration.requires) - set(device.extensions):
+                self.notices.append(f"{device.label} is skipped: it lacks {', '.join(sorted(missing))}")
+                continue
+            for problem in self.plan.problems():
+                instance = Instance(self.plan, problem, device)
+                if why := instance.space.why_empty():
+                    emptiness = why
+                    self.notices.append(f"{device.label} {describe(problem)} is skipped: {why}")
+                else:
+                    check_search(instance, self.settings)
+                    found = True
+                    yield instance, device
+        if emptiness and not found:
+            raise InputError(emptiness)
+
+
+def _series_of(instance: Instance, device: Device) -> NewSeries:
+    declared = instance.plan.declaration
+    return NewSeries(
+        kernel=declared.name,
+        precision=declared.precision,
+        entry=declared.entry,
+        revision=instance.plan.revision,
+        problem=canonical(instance.problem),
+        device=device,
+        clock=declared.clock,
+        flops=instance.amount("flops"),
+        bytes=instance.amount("bytes"),
+    )
+
+
+def _about(tuning: Tuning) -> str:
+    return (
+        f"{' '.join(filter(None, [tuning.device.label, describe(tuning.instance.problem)]))}: {tuning.note}"
+    )

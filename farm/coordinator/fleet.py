@@ -1,0 +1,32 @@
+"""All that a coordinator knows of workers."""
+
+from collections.abc import Callable, Collection, Mapping
+from typing import Protocol
+
+from farm.model.job import Batch
+from farm.model.report import Presence, Report
+
+
+class Fleet(Protocol):
+    """Any method may raise `UnavailableError`."""
+
+    def presences(self) -> list[Presence]:
+        """The workers that are alive."""
+
+    def queue_lengths(self, models: Collection[str]) -> Mapping[str, int]:
+        """How many batches no worker has taken yet. They are taken in the order sent."""
+
+    def send(self, batch: Batch, blob: Callable[[str], bytes]) -> None:
+        """`blob` gives the bytes for a digest, should the workers lack them."""
+
+    def receive(self, seconds: float) -> list[Report]:
+        """The oldest reports not yet acknowledged, waiting up to `seconds` if there is none."""
+
+    def acknowledge(self) -> None:
+        """Those last received are stored."""
+
+    def revoke(self, batches: Collection[str]) -> None:
+        """Workers drop these soon, reporting what they have measured of them."""
+
+    def clear_queues(self) -> None:
+        """Drops the batches that no worker has taken."""

@@ -1,0 +1,9 @@
+"""Server addresses, as they may be shown."""
+
+import re
+
+
+def redacted(url: str) -> str:
+    """Without the password, whether it stands before the host or in the query."""
+    url = re.sub(r"(?i)(password=)[^&]*", r"\1***", url)
+    return re.sub(r"^((?:[\w+]+:/+)?[^:@/]*):.*@", r"\1:***@", url, flags=re.DOTALL)

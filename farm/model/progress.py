@@ -1,0 +1,108 @@
+"""How far sweeps have come."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from farm.model.device import Device
+from farm.model.values import Value
+
+
+class State(StrEnum):
+    QUEUED = "queued"
+    RUNNING = "running"
+    DONE = "done"
+    FAILED = "failed"
+    """No configuration worked, or none could be judged."""
+    INVALID = "invalid"
+    """The sweep turned out not to fit its kernel."""
+    CANCELLED = "cancelled"
+    INTERRUPTED = "interrupted"
+    """Its `farm tune` was stopped."""
+
+    @property
+    def is_over(self) -> bool:
+        return self not in (State.QUEUED, State.RUNNING)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tally:
+    """A sweep's progress on one problem and device model."""
+
+    state: State = State.RUNNING
+    note: str = ""
+    total: int | None = None
+    """None where only the clock or patience ends the search."""
+    done: int = 0
+    failed: int = 0
+    reused: int = 0
+    """Of `done`, those that the store already held."""
+    best_ms: float | None = None
+    rate: float = 0
+    """Measurements a second."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class SeriesProgress:
+    series: int
+    problem: dict[str, Value]
+    device: Device
+    tally: Tally
+
+
+@dataclass(frozen=True, kw_only=True)
+class SweepProgress:
+    id: int
+    kernel: str
+    precision: str
+    revision: str
+    state: State
+    note: str
+    """What it waits for, what it skipped, or why it failed."""
+    priority: int
+    is_local: bool
+    submitted_at: float
+    deadline: float | None
+    """When `--time` runs out."""
+    series: tuple[SeriesProgress, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class DeviceProgress:
+    """A sweep's progress on one device model, over all problems."""
+
+    device: Device
+    total: int | None
+    done: int
+    failed: int
+    rate: float
+    best_ms: float | None
+    """For the problem that is listed last."""
+    is_over: bool
+    note: str
+
+    @property
+    def eta_seconds(self) -> float | None:
+        if self.is_over or not self.rate or self.total is None:
+            return None
+        return (self.total - self.done) / self.rate
+
+
+def by_device(series: tuple[SeriesProgress, ...]) -> list[DeviceProgress]:
+    groups: dict[str, list[SeriesProgress]] = {}
+    for each in series:
+        groups.setdefault(each.device.key, []).append(each)
+    return [_sum(group[0].device, [each.tally for each in group]) for group in groups.values()]
+
+
+def _sum(device: Device, tallies: list[Tally]) -> DeviceProgress:
+    totals = [tally.total for tally in tallies]
+    return DeviceProgress(
+        device=device,
+        total=None if None in totals else sum(filter(None, totals)),
+        done=sum(tally.done for tally in tallies),
+        failed=sum(tally.failed for tally in tallies),
+        rate=sum(tally.rate for tally in tallies if not tally.state.is_over),
+        best_ms=next((tally.best_ms for tally in reversed(tallies) if tally.best_ms), None),
+        is_over=all(tally.state.is_over for tally in tallies),
+        note="; ".join(dict.fromkeys(tally.note for tally in tallies if tally.note)),
+    )

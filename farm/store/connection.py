@@ -1,0 +1,148 @@
+"""Opens a store, brings its schema up to date, and lends transactions."""
+
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Self
+
+import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql, sqlite
+
+from farm.model.addresses import redacted
+from farm.model.errors import InputError, UnavailableError
+
+SCHEMA_VERSION = "1"
+VERSION_TABLE = "farm_version"
+
+_MIGRATION_LOCK = 0x6661726D
+
+
+class Store:
+    def __init__(self, location: str | Path, *, create: bool = False) -> None:
+        """`location` is a SQLite file or a URL. Only with `create` is a missing file made."""
+        self.label = redacted(str(location))
+        url = _url(str(location), self.label)
+        self._is_sqlite = url.get_backend_name() == "sqlite"
+        if self._is_sqlite:
+            _check_file(Path(url.database or ""), create)
+            self._engine = sa.create_engine(url, connect_args={"timeout": 20, "isolation_level": None})
+            sa.event.listen(self._engine, "connect", _set_up_sqlite)
+        else:
+            self._engine = _postgresql_engine(url)
+        try:
+            self._migrate()
+        except sa.exc.DatabaseError as error:
+            raise InputError(f"--db {self.label}: {error.orig}") from error
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._engine.dispose()
+
+    @contextmanager
+    def reading(self) -> Iterator[sa.Connection]:
+        with self._transaction("BEGIN") as connection:
+            yield connection
+
+    @contextmanager
+    def writing(self) -> Iterator[sa.Connection]:
+        # A SQLite reader that turns writer fails at once, where one that begins as a writer waits its turn.
+        with self._transaction("BEGIN IMMEDIATE") as connection:
+            yield connection
+
+    def insert_new(self, table: sa.Table) -> Any:
+        """An INSERT that passes over the rows that are already there."""
+        return (
+            sqlite.insert(table) if self._is_sqlite else postgresql.insert(table)
+        ).on_conflict_do_nothing()
+
+    @contextmanager
+    def _transaction(self, begin: str) -> Iterator[sa.Connection]:
+        try:
+            with self._engine.begin() as connection:
+                if self._is_sqlite:
+                    connection.exec_driver_sql(begin)
+                yield connection
+        except (sa.exc.OperationalError, sa.exc.InterfaceError) as error:
+            cause = str(error.orig).strip().partition("\n")[0]
+            raise UnavailableError(f"the store {self.label} cannot be used: {cause}") from error
+
+    def _migrate(self) -> None:
+        with self.reading() as connection:
+            if self._version(connection) == SCHEMA_VERSION:
+                return
+        from alembic import command, config
+
+        settings = config.Config()
+        settings.set_main_option("script_location", "farm.store:migrations")
+        with self.writing() as connection:
+            if not self._is_sqlite:
+                connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+            settings.attributes["connection"] = connection
+            command.upgrade(settings, "head")
+
+    def _version(self, connection: sa.Connection) -> str | None:
+        tables = sa.inspect(connection).get_table_names()
+        if VERSION_TABLE not in tables:
+            if tables and self._is_sqlite:
+                raise InputError(f"--db {self.label}: this is another program's database; name a new file")
+            return None
+        version: str = connection.exec_driver_sql(f"SELECT version_num FROM {VERSION_TABLE}").scalar_one()
+        if int(version) > int(SCHEMA_VERSION):
+            raise InputError(f"--db {self.label}: a newer tunefarm wrote this store; upgrade to open it")
+        return version
+
+
+def _url(location: str, label: str) -> sa.URL:
+    if "://" not in location:
+        return sa.URL.create("sqlite", database=str(Path(location).expanduser()))
+    try:
+        url = sa.make_url(location)
+    except (sa.exc.ArgumentError, ValueError):
+        raise InputError(
+            f"--db {label}: not a valid URL; percent-encode a password's special signs"
+        ) from None
+    if "@" in (url.host or ""):
+        raise InputError(f"--db {label}: write an @ in the password as %40")
+    if url.get_backend_name() in ("postgres", "postgresql"):
+        return url.set(drivername="postgresql+psycopg")
+    if url.get_backend_name() != "sqlite":
+        raise InputError(f"--db {label}: give a SQLite file or a postgresql:// URL")
+    return url
+
+
+def _check_file(path: Path, create: bool) -> None:
+    if path.is_dir() or path.name == ":memory:":
+        raise InputError(f"--db {path}: a store must be a file")
+    if not path.exists() and not create:
+        raise InputError(f"there is no store at {path}; name one with --db, or run `farm tune` first")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"--db {path}: its folder cannot be made: {error.strerror}") from error
+
+
+def _postgresql_engine(url: sa.URL) -> sa.Engine:
+    try:
+        # Without these, a server that vanishes from the network would hold a query for many minutes.
+        limits = {"connect_timeout": 10, "keepalives_idle": 10, "tcp_user_timeout": 30_000}
+        return sa.create_engine(url, pool_pre_ping=True, connect_args=limits)
+    except ImportError as error:
+        raise InputError("PostgreSQL needs psycopg: install tunefarm with its extra [postgresql]") from error
+
+
+def _set_up_sqlite(connection: sqlite3.Connection, _: object) -> None:
+    # Changing the journal mode does not wait for a lock, so two new processes can collide here.
+    for tries_left in reversed(range(50)):
+        try:
+            connection.execute("PRAGMA journal_mode = WAL")
+            break
+        except sqlite3.OperationalError as error:
+            if not tries_left or error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+                raise
+            time.sleep(0.1)
+    connection.execute("PRAGMA synchronous = FULL")
+    connection.execute("PRAGMA foreign_keys = ON")

@@ -1,0 +1,1 @@
+"""Alembic's scripts. They run by themselves when an older store is opened."""

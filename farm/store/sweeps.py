@@ -1,0 +1,212 @@
+"""Sweeps: submitting them, their states, and their progress."""
+
+import time
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+import sqlalchemy as sa
+
+from farm.model import wire
+from farm.model.device import Device
+from farm.model.environment import lease_seconds
+from farm.model.errors import InputError
+from farm.model.measurement import Status
+from farm.model.progress import SeriesProgress, State, SweepProgress, Tally
+from farm.model.settings import Settings
+from farm.model.values import parse
+from farm.store import leadership, series
+from farm.store.connection import Store
+from farm.store.tables import DEVICE, PROGRESS, SERIES, SWEEP
+
+_ACTIVE = SWEEP.c.state.in_([State.QUEUED, State.RUNNING])
+_ALL_BUT_PLAN = [column for column in SWEEP.c if column.name != "plan"]
+
+
+class NoSuchSweepError(InputError):
+    pass
+
+
+@dataclass(frozen=True, kw_only=True)
+class StoredSweep:
+    id: int
+    plan: str
+    """A `farm.sweep.plan.Plan`, as JSON."""
+    settings: Settings
+    state: State
+    started_at: float | None
+    devices: tuple[Device, ...]
+    """The models that it has been given to."""
+
+
+def add(
+    store: Store, *, kernel: str, precision: str, revision: str, plan: str, settings: Settings, is_local: bool
+) -> int:
+    now = time.time()
+    row = {"kernel": kernel, "precision": precision, "revision": revision, "plan": plan, "is_local": is_local}
+    row |= {
+        "settings": wire.encode(settings),
+        "state": State.QUEUED,
+        "note": "",
+        "submitted_at": now,
+        "seen_at": now,
+    }
+    with store.writing() as connection:
+        sweep: int = connection.execute(sa.insert(SWEEP).returning(SWEEP.c.id), row).scalar_one()
+        return sweep
+
+
+def get(store: Store, sweep: int) -> StoredSweep:
+    with store.reading() as connection:
+        row = _row(connection, sweep)
+        models = sa.select(DEVICE.c.details).select_from(PROGRESS.join(SERIES).join(DEVICE))
+        details = connection.scalars(models.where(PROGRESS.c.sweep_id == sweep).distinct()).all()
+    return StoredSweep(
+        id=sweep,
+        plan=row.plan,
+        settings=wire.decode(Settings, row.settings),
+        state=State(row.state),
+        started_at=row.started_at,
+        devices=tuple(wire.decode(Device, each) for each in details),
+    )
+
+
+def active(store: Store, among: Collection[int] | None) -> dict[int, State]:
+    """The queued and running ones among these, or, for None, among the farm's."""
+    owned = ~SWEEP.c.is_local if among is None else SWEEP.c.id.in_(among)
+    with store.reading() as connection:
+        found = connection.execute(
+            sa.select(SWEEP.c.id, SWEEP.c.state).where(_ACTIVE, owned).order_by(SWEEP.c.id)
+        )
+        return {row.id: State(row.state) for row in found}
+
+
+def move(store: Store, sweep: int, source: State, target: State, note: str = "") -> bool:
+    """Unless somebody has moved it from `source` meanwhile, as a cancel does."""
+    changes: dict[str, Any] = {"state": target, "note": note}
+    if target == State.RUNNING:
+        changes["started_at"] = sa.func.coalesce(SWEEP.c.started_at, time.time())
+    with store.writing() as connection:
+        moved = connection.execute(
+            sa.update(SWEEP).where(SWEEP.c.id == sweep, SWEEP.c.state == source).values(changes)
+        )
+        return bool(moved.rowcount)
+
+
+def save_progress(
+    store: Store, tallies: Mapping[tuple[int, int], Tally], alive: Collection[int] = ()
+) -> None:
+    """`tallies` are by sweep and series. The sweeps in `alive` are marked as still having their owner."""
+    with store.writing() as connection:
+        if tallies:
+            row = (PROGRESS.c.sweep_id == sa.bindparam("sweep")) & (
+                PROGRESS.c.series_id == sa.bindparam("series")
+            )
+            changes = [{"sweep": key[0], "series": key[1], **vars(tally)} for key, tally in tallies.items()]
+            connection.execute(sa.update(PROGRESS).where(row), changes)
+        if alive:
+            connection.execute(sa.update(SWEEP).where(SWEEP.c.id.in_(alive)).values(seen_at=time.time()))
+
+
+def stop(store: Store, sweep: int, state: State) -> State:
+    """Cancels or interrupts it, if it is not over. Returns the state that it is left in."""
+    with store.writing() as connection:
+        _row(connection, sweep)
+        connection.execute(sa.update(SWEEP).where(SWEEP.c.id == sweep, _ACTIVE).values(state=state, note=""))
+        return State(_row(connection, sweep).state)
+
+
+def reopen(
+    store: Store, sweep: int, *, statuses: Collection[Status] = (), devices: Collection[str] = ()
+) -> bool:
+    """Queues it again, with the jobs that ended in `statuses` missing and more `devices` filters.
+
+    Returns False for a sweep of `farm tune`, whose jobs are reopened for the next such run instead.
+    """
+    with store.writing() as connection:
+        row = _row(connection, sweep)
+        if statuses:
+            series.reopen(
+                connection, sa.select(PROGRESS.c.series_id).where(PROGRESS.c.sweep_id == sweep), statuses
+            )
+        if row.is_local:
+            return False
+        settings = wire.decode(Settings, row.settings)
+        settings = replace(settings, devices=(*settings.devices, *devices) if settings.devices else ())
+        changes = {"state": State.QUEUED, "note": "", "started_at": None, "settings": wire.encode(settings)}
+        connection.execute(sa.update(SWEEP).where(SWEEP.c.id == sweep).values(changes))
+        return True
+
+
+def progress(store: Store, ids: Collection[int] | None = None, *, latest: int = 50) -> list[SweepProgress]:
+    """Of these sweeps, or else of those that are not over and of the `latest`."""
+    newest = sa.select(SWEEP.c.id).order_by(SWEEP.c.id.desc()).limit(latest)
+    chosen = (
+        _ACTIVE | SWEEP.c.id.in_(newest)
+        if ids is None
+        else SWEEP.c.id.in_([each for each in ids if 0 < each < 2**31])
+    )
+    with store.reading() as connection:
+        sweeps = connection.execute(sa.select(*_ALL_BUT_PLAN).where(chosen).order_by(SWEEP.c.id)).all()
+        for missing in set(ids or ()) - {row.id for row in sweeps}:
+            _row(connection, missing)
+        query = (
+            sa.select(PROGRESS, SERIES.c.problem, SERIES.c.device_id).join(SERIES).join(SWEEP).where(chosen)
+        )
+        rows = connection.execute(query.order_by(SERIES.c.id)).all()
+        used = DEVICE.c.id.in_({row.device_id for row in rows})
+        devices = {
+            row.id: wire.decode(Device, row.details)
+            for row in connection.execute(sa.select(DEVICE).where(used))
+        }
+        parts = defaultdict(list)
+        for row in rows:
+            counts = {field.name: getattr(row, field.name) for field in fields(Tally)}
+            tally = Tally(**counts | {"state": State(row.state)})
+            parts[row.sweep_id].append(
+                SeriesProgress(
+                    series=row.series_id,
+                    problem=parse(row.problem),
+                    device=devices[row.device_id],
+                    tally=tally,
+                )
+            )
+    is_led = leadership.leader(store) is not None
+    return [_progress(row, tuple(parts[row.id]), is_led) for row in sweeps]
+
+
+def _progress(row: Any, parts: tuple[SeriesProgress, ...], is_led: bool) -> SweepProgress:
+    state, note = State(row.state), row.note
+    settings = wire.decode(Settings, row.settings)
+    if not state.is_over and row.is_local and time.time() - row.seen_at > 3 * lease_seconds():
+        state, note = State.INTERRUPTED, "its `farm tune` is gone; run that again to go on"
+    elif not state.is_over and not row.is_local and not is_led:
+        note = "waiting for a coordinator: start `farm serve` on this store"
+    if state.is_over:
+        parts = tuple(
+            each
+            if each.tally.state.is_over
+            else replace(each, tally=replace(each.tally, state=state, note=""))
+            for each in parts
+        )
+    return SweepProgress(
+        id=row.id,
+        kernel=row.kernel,
+        precision=row.precision,
+        revision=row.revision,
+        state=state,
+        note=note,
+        priority=settings.priority,
+        is_local=row.is_local,
+        submitted_at=row.submitted_at,
+        deadline=row.started_at + settings.seconds if row.started_at and settings.seconds else None,
+        series=parts,
+    )
+
+
+def _row(connection: sa.Connection, sweep: int) -> Any:
+    row = 0 < sweep < 2**31 and connection.execute(sa.select(SWEEP).where(SWEEP.c.id == sweep)).first()
+    if not row:
+        raise NoSuchSweepError(f"there is no sweep {sweep}; `farm status` lists them")
+    return row

@@ -1,0 +1,161 @@
+"""The schema. A change here needs a migration beside it; a test holds the two together."""
+
+from typing import Any
+
+from sqlalchemy import BigInteger, Double, Integer, LargeBinary, MetaData, Table, UniqueConstraint
+from sqlmodel import Field, SQLModel
+
+_BIG: Any = BigInteger().with_variant(Integer, "sqlite")
+
+
+class Row(SQLModel):
+    # An application that imports us may have SQLModel tables of its own.
+    metadata = MetaData()
+
+
+class DeviceRow(Row, table=True):
+    __tablename__ = "device"
+
+    id: int = Field(primary_key=True)
+    key: str = Field(unique=True)
+    type: str
+    vendor: str
+    architecture: str
+    name: str
+    driver: str
+    compute_units: int
+    details: str
+    """The whole `Device` as JSON: raw strings, platform, clock, extensions and limits."""
+
+
+class BlobRow(Row, table=True):
+    """A piece of a source, an input or an expected output."""
+
+    __tablename__ = "blob"
+
+    digest: str = Field(primary_key=True)
+    part: int = Field(primary_key=True)
+    content: bytes = Field(sa_type=LargeBinary)
+
+
+class SweepRow(Row, table=True):
+    __tablename__ = "sweep"
+
+    id: int = Field(primary_key=True)
+    kernel: str
+    precision: str
+    revision: str
+    plan: str
+    settings: str
+    is_local: bool
+    """It belongs to a `farm tune`, not to the farm's coordinator."""
+    state: str = Field(index=True)
+    note: str
+    submitted_at: float = Field(sa_type=Double)
+    started_at: float | None = Field(sa_type=Double)
+    seen_at: float = Field(sa_type=Double)
+
+
+class SeriesRow(Row, table=True):
+    """One kernel revision, problem and device model: the jobs whose times can be compared."""
+
+    __tablename__ = "series"
+
+    id: int = Field(primary_key=True)
+    key: str = Field(unique=True)
+    kernel: str = Field(index=True)
+    precision: str
+    entry: str | None
+    revision: str
+    problem: str
+    device_id: int = Field(foreign_key="device.id")
+    origin: str
+    clock: str
+    submitted: int
+    """The id of the latest sweep on it. Imports count by themselves."""
+    finished: bool
+    attempt: int
+    redo: str
+    """Statuses, with commas between. Jobs that ended so in an earlier attempt are to be measured again."""
+    shipped: str | None
+    """The configuration that the kernel's library comes with."""
+    flops: float | None = Field(sa_type=Double)
+    bytes: float | None = Field(sa_type=Double)
+    transfer_bytes: int | None = Field(sa_type=BigInteger)
+    transfer_ms: float | None = Field(sa_type=Double)
+
+
+class ProgressRow(Row, table=True):
+    """A sweep's `Tally` on a series, kept here so that a status never counts measurements."""
+
+    __tablename__ = "progress"
+
+    sweep_id: int = Field(primary_key=True, foreign_key="sweep.id")
+    series_id: int = Field(primary_key=True, foreign_key="series.id")
+    state: str
+    note: str
+    total: int | None = Field(sa_type=BigInteger)
+    done: int
+    failed: int
+    reused: int
+    best_ms: float | None = Field(sa_type=Double)
+    rate: float = Field(sa_type=Double)
+
+
+class MeasurementRow(Row, table=True):
+    """Never changed or removed. The unique key makes a second delivery harmless."""
+
+    __tablename__ = "measurement"
+    __table_args__ = (UniqueConstraint("series_id", "configuration", "purpose", "attempt"),)
+
+    id: int = Field(primary_key=True, sa_type=_BIG)
+    series_id: int = Field(foreign_key="series.id")
+    configuration: str
+    purpose: str
+    attempt: int
+    """For a final, the number of its round."""
+    status: str
+    time_ms: float | None = Field(sa_type=Double)
+    samples: str
+    verified: bool
+    message: str
+    details: str | None
+    card: str
+    measured_at: float = Field(sa_type=Double)
+
+
+class EntryRow(Row, table=True):
+    """Imported parameters that came with no time."""
+
+    __tablename__ = "entry"
+
+    id: int = Field(primary_key=True)
+    key: str = Field(unique=True)
+    origin: str
+    kernel: str
+    precision: str
+    type: str
+    vendor: str
+    architecture: str
+    name: str
+    parameters: str
+
+
+class CoordinatorRow(Row, table=True):
+    """The one row that says which `farm serve` leads, and which workers it last saw."""
+
+    __tablename__ = "coordinator"
+
+    id: int = Field(primary_key=True)
+    holder: str
+    seen_at: float = Field(sa_type=Double)
+    workers: str
+
+
+def _table(name: str) -> Table:
+    return Row.metadata.tables[name]
+
+
+# Queries use Core: it writes 25 times as fast as ORM objects do.
+DEVICE, BLOB, SWEEP, SERIES = map(_table, ("device", "blob", "sweep", "series"))
+PROGRESS, MEASUREMENT, ENTRY, COORDINATOR = map(_table, ("progress", "measurement", "entry", "coordinator"))

@@ -1,0 +1,56 @@
+import os
+
+import pytest
+
+from tests.support.farm import Farm
+from tests.support.servers import Postgres, Redis
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_environment(tmp_path_factory):
+    """No setting of the developer's reaches a test, and no test queues behind another for the CPU."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("FARM_")]:
+            patch.delenv(name)
+        patch.setenv("FARM_LOCK_DIR", str(tmp_path_factory.mktemp("locks")))
+        patch.setenv("OMP_NUM_THREADS", "1")
+        patch.setenv("OPENBLAS_NUM_THREADS", "1")
+        # Some tests hang and crash kernels, so no GPU may be in sight.
+        vendors = tmp_path_factory.mktemp("vendors")
+        (vendors / "pocl.icd").write_text("libpocl.so.2\n")
+        patch.setenv("OCL_ICD_VENDORS", str(vendors))
+        patch.delenv("OCL_ICD_FILENAMES", raising=False)
+        yield
+
+
+@pytest.fixture
+def redis_server(tmp_path):
+    with Redis(tmp_path / "redis") as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def store_location(request, tmp_path):
+    if request.param == "sqlite":
+        return str(tmp_path / "farm.db")
+    return request.getfixturevalue("postgres").new_database()
+
+
+@pytest.fixture
+def farm(tmp_path):
+    """The `farm` command, in an empty folder."""
+    with Farm(tmp_path) as commands:
+        yield commands
+
+
+@pytest.fixture
+def networked_farm(farm, redis_server):
+    """The same, with a broker. Start `serve` and `worker` as the test needs them."""
+    farm.env["FARM_BROKER"] = redis_server.url
+    return farm
