@@ -54,17 +54,13 @@ def fill(store: Store, count: int, devices: int, kernels: int) -> None:
         }
         with store.writing() as connection:
             for number in range(devices):
-                new = series.NewSeries(
-                    **names, precision="32", revision="r", problem="{}", device=device(number)
-                )
+                new = series.NewSeries(**names, precision="32", revision="r", problem="{}", device=device(number))
                 series_id = series.add(store, connection, new, 1)
                 sample = [space[row] for row in rng.permutation(2 * each)[: each - FINALISTS]]
                 times = np.where(rng.random(len(sample)) < 0.02, np.nan, rng.lognormal(size=len(sample)))
                 fastest = np.argsort(times)[:FINALISTS]
                 finals = [outcome(sample[row], float(times[row]) * rng.uniform(0.9, 1.1)) for row in fastest]
-                rows = measurements.rows(
-                    series_id, map(outcome, sample, times.tolist()), Purpose.SEARCH, 0, "0"
-                )
+                rows = measurements.rows(series_id, map(outcome, sample, times.tolist()), Purpose.SEARCH, 0, "0")
                 rows += measurements.rows(series_id, finals, Purpose.FINAL, 1, "0")
                 connection.execute(MEASUREMENT.insert(), rows)
 
@@ -85,9 +81,7 @@ def main() -> None:
         records = json.loads(Path(folder, "best.json").read_text())["records"]
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     print(f"{arguments.measurements:,} measurements, {len(records):,} records")
-    print(
-        f"{seconds:.1f} s ({usage.ru_utime + usage.ru_stime:.1f} s of CPU), {usage.ru_maxrss / 2**20:.2f} GB"
-    )
+    print(f"{seconds:.1f} s ({usage.ru_utime + usage.ru_stime:.1f} s of CPU), {usage.ru_maxrss / 2**20:.2f} GB")
 
 
 if __name__ == "__main__":

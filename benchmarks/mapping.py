@@ -24,9 +24,7 @@ def main() -> None:
     parser.add_argument("tables", nargs="+", type=Path)
     for path in parser.parse_args().tables:
         table = farm.read_features(path)
-        matches = np.all(
-            [np.isclose(ours, table[name], **ROUNDING) for name, ours in derived(table).items()], 0
-        )
+        matches = np.all([np.isclose(ours, table[name], **ROUNDING) for name, ours in derived(table).items()], 0)
         print(f"{path.name}: F1 to F4 match on {matches.sum()} of {len(table)} rows", flush=True)
         began = time.perf_counter()
         for score in evaluate(table):

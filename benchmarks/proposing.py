@@ -48,9 +48,7 @@ def main() -> None:
             lists = {f"P{number}": [2**power for power in range(values)] for number in range(parameters)}
             space = Space(lists, [Expression("P0 <= P1", "benchmark")])
             rows.append([f"{space.raw_size:.1e}", str(sources), *run(space, sources, results)])
-    print_table(
-        ["raw points", "sources", "first batch, CPU s", "CPU ms a proposal", "longest ask, CPU s"], rows
-    )
+    print_table(["raw points", "sources", "first batch, CPU s", "CPU ms a proposal", "longest ask, CPU s"], rows)
 
 
 if __name__ == "__main__":

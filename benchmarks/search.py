@@ -85,9 +85,7 @@ def main() -> None:
     parser.add_argument("--plot", type=Path, default=Path("search.png"))
     parser.add_argument("--processes", type=int)
     options = parser.parse_args()
-    kernels = [
-        tables for folder in sorted(options.data.glob("*")) if (tables := sorted(folder.glob("*.csv*")))
-    ]
+    kernels = [tables for folder in sorted(options.data.glob("*")) if (tables := sorted(folder.glob("*.csv*")))]
     if not kernels:
         parser.error(f"{options.data} holds no KERNEL/DEVICE.csv")
     with ProcessPoolExecutor(options.processes) as pool:

@@ -35,12 +35,8 @@ def write_corpus(folder: Path) -> None:
     rng = random.Random(0)
     programs = []
     for operation in itertools.islice(itertools.cycle(reversed(OPERATIONS.values())), KERNELS):
-        variant = Variant(
-            operation=operation, dtype=rng.choice(operation.dtypes), layout=rng.choice(operation.layouts)
-        )
-        programs.append(
-            Program(source=render(variant), options=(f"-DVW={rng.choice([1, 2, 4])} -DIPT={MARK}",))
-        )
+        variant = Variant(operation=operation, dtype=rng.choice(operation.dtypes), layout=rng.choice(operation.layouts))
+        programs.append(Program(source=render(variant), options=(f"-DVW={rng.choice([1, 2, 4])} -DIPT={MARK}",)))
     (folder / "originals").mkdir()
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         for number, data in enumerate(pool.map(compile_program, programs)):

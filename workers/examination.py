@@ -80,9 +80,7 @@ class Examination:
             first = self._first_results(tasks)
             for _ in first:
                 waiting.popleft()
-            doubts = [
-                (task, each) for task, each in zip(tasks, first, strict=False) if each.status != Status.OK
-            ]
+            doubts = [(task, each) for task, each in zip(tasks, first, strict=False) if each.status != Status.OK]
             self.is_settled = not doubts
             yield [each for each in first if each.status == Status.OK]
             while doubts:
@@ -92,7 +90,7 @@ class Examination:
 
     def _first_results(self, tasks: Sequence[Task], *, afresh: bool = False) -> list[Measurement]:
         """For one or more of the leading tasks."""
-        launchable = []
+        launchable: list[Task] = []
         for task in tasks:
             limits = self._held.located.device.limits
             if refusal := over_limits(self._workload, task.job, limits) or unlaunchable(self._workload, task):

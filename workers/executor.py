@@ -25,9 +25,7 @@ _DISCOVERY_SECONDS = 120
 
 
 class Executor:
-    def __init__(
-        self, filters: Sequence[str], report: Callable[[Report], None], *, builds: bool = True
-    ) -> None:
+    def __init__(self, filters: Sequence[str], report: Callable[[Report], None], *, builds: bool = True) -> None:
         """Returns at once: devices are found and tried in the background, until `wait_until_ready`."""
         check_filters(filters)
         self.name = f"{socket.gethostname()}:{os.getpid()}"
@@ -79,14 +77,10 @@ class Executor:
 
     def presence(self) -> Presence:
         """Also hands back the batches that no healthy card is left to take."""
-        self._hand_back_queued(
-            self._queues.keys() - {lane.device.key for lane in self.lanes if not lane.sick}
-        )
+        self._hand_back_queued(self._queues.keys() - {lane.device.key for lane in self.lanes if not lane.sick})
         with self._lock:
             self._held = {name: held for name, held in self._held.items() if not held.finished.is_set()}
-            return Presence(
-                worker=self.name, cards=tuple(map(self._card, self.lanes)), held=tuple(self._held)
-            )
+            return Presence(worker=self.name, cards=tuple(map(self._card, self.lanes)), held=tuple(self._held))
 
     def profile(self) -> dict[str, float]:
         """Seconds per phase since the last call, added up over the cards, or for `builders` over those."""
@@ -158,6 +152,4 @@ class Executor:
         present = "; ".join(
             f"{each.device.label} ({each.device.tags.vendor} {each.device.tags.type})" for each in found
         )
-        raise InputError(
-            f"--device {', '.join(filters)} matches no device of this host, which has: {present}"
-        )
+        raise InputError(f"--device {', '.join(filters)} matches no device of this host, which has: {present}")

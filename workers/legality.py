@@ -23,7 +23,9 @@ def over_limits(workload: Workload, job: Job, limits: Limits) -> Measurement | N
             return failure(job.configuration, Status.UNSUPPORTED, problem)
     for argument in workload.arguments_of(job).values():
         if argument.role == "buffer" and argument.nbytes > limits.max_mem_alloc_size:
-            problem = f"'{argument.name}' takes {argument.nbytes:,} bytes; the device allows {limits.max_mem_alloc_size:,}"
+            problem = (
+                f"'{argument.name}' takes {argument.nbytes:,} bytes; the device allows {limits.max_mem_alloc_size:,}"
+            )
             return failure(job.configuration, Status.UNSUPPORTED, problem)
     return None
 
@@ -33,11 +35,11 @@ def _launch_problem(launch: Launch, limits: Limits) -> str | None:
         return None
     shape = "x".join(map(str, local))
     if math.prod(local) > limits.max_work_group_size:
-        return (
-            f"a work-group of {shape} is over the device's limit of {limits.max_work_group_size} work-items"
-        )
+        return f"a work-group of {shape} is over the device's limit of {limits.max_work_group_size} work-items"
     if any(size > most for size, most in zip(local, limits.max_work_item_sizes, strict=False)):
-        return f"a work-group of {shape} is over the device's limits of {'x'.join(map(str, limits.max_work_item_sizes))}"
+        return (
+            f"a work-group of {shape} is over the device's limits of {'x'.join(map(str, limits.max_work_item_sizes))}"
+        )
     if any(whole % part for whole, part in zip(launch.global_size, local, strict=True)):
         return f"the global size {'x'.join(map(str, launch.global_size))} is no multiple of the work-group {shape}"
     return None
@@ -52,13 +54,9 @@ def unlaunchable(workload: Workload, task: Task) -> Measurement | None:
         return failure(job.configuration, status, program.error)
     arguments = workload.arguments_of(job)
     for launch in job.launches:
-        given = [
-            arguments[name] for name in (workload.order if launch.arguments is None else launch.arguments)
-        ]
+        given = [arguments[name] for name in (workload.order if launch.arguments is None else launch.arguments)]
         if (signature := program.signatures.get(launch.kernel + task.suffix)) is None:
-            problem = (
-                f"the program has no kernel {launch.kernel}, only: {', '.join(program.signatures) or 'none'}"
-            )
+            problem = f"the program has no kernel {launch.kernel}, only: {', '.join(program.signatures) or 'none'}"
         elif len(signature) != len(given):
             problem = f"the kernel {launch.kernel} takes {len(signature)} arguments, but the sweep gives {len(given)}"
         else:
@@ -71,7 +69,9 @@ def unlaunchable(workload: Workload, task: Task) -> Measurement | None:
 def _misfit(argument: Argument, parameter: Parameter) -> str:
     takes = f"the kernel takes {parameter.type} {parameter.name} in its place"
     if parameter.role and parameter.role != argument.role:
-        return f"argument '{argument.name}' is {_ROLE_WORDS[argument.role]}, but {takes} ({_ROLE_WORDS[parameter.role]})"
+        return (
+            f"argument '{argument.name}' is {_ROLE_WORDS[argument.role]}, but {takes} ({_ROLE_WORDS[parameter.role]})"
+        )
     if argument.role == "local" or not (c_type := _C_TYPE.fullmatch(parameter.type)):
         return ""
     dtype = np.dtype(argument.type)

@@ -33,9 +33,7 @@ def _ramp(argument: Argument, start: int, step: int) -> Array:
     return (start + step * np.arange(argument.shape[0])).astype([("value", argument.type)])
 
 
-def _random(
-    parameter: Mapping[str, Any], argument: Argument, limit: int, random: np.random.Generator
-) -> Array:
+def _random(parameter: Mapping[str, Any], argument: Argument, limit: int, random: np.random.Generator) -> Array:
     fields = parameter["fields"]
     layout: Any = {
         "names": [f"f{number}" for number in range(len(fields))],
@@ -66,9 +64,7 @@ def find_flaw(inputs: Sequence[Payload], first: Sequence[Payload], again: Sequen
     if not any(places.any() for places in written):
         return Flaw.NO_OUTPUT
     # What the kernel left alone differs between A and B whatever it does.
-    if not any(
-        (places & differs).any() for places, differs in zip(written, _differences(*first), strict=True)
-    ):
+    if not any((places & differs).any() for places, differs in zip(written, _differences(*first), strict=True)):
         return Flaw.INPUT_INSENSITIVE
     return None
 

@@ -116,6 +116,4 @@ def _blame(lost: ChildLostError, watch: Watch, order: Order, answer: Answer) -> 
     if watch.stage == "reference":
         answer.problem = f"the reference in [verify] failed: {message}"
     else:
-        answer.measurements.append(
-            failure(order.tasks[len(answer.measurements)].job.configuration, status, message)
-        )
+        answer.measurements.append(failure(order.tasks[len(answer.measurements)].job.configuration, status, message))

@@ -49,9 +49,7 @@ def bests(series: pd.DataFrame, measurements: pd.DataFrame) -> pd.DataFrame:
     """
     jobs = standings(series, measurements)
     medians = jobs.groupby("series")["time_ms"].median()
-    winners = joined(
-        jobs[jobs["best"]].drop(columns="best"), series.assign(median_ms=medians.reindex(series.index))
-    )
+    winners = joined(jobs[jobs["best"]].drop(columns="best"), series.assign(median_ms=medians.reindex(series.index)))
     return winners.sort_values(CASE).reset_index(drop=True)
 
 

@@ -65,9 +65,7 @@ def _choose(series: pd.DataFrame, trials: pd.DataFrame, tags: list[str]) -> pd.D
         verified=("verified", "min"),
     )
     candidates = candidates[~candidates.pop("failed")]
-    candidates = candidates[
-        candidates["measured"] == candidates.groupby("group")["measured"].transform("max")
-    ]
+    candidates = candidates[candidates["measured"] == candidates.groupby("group")["measured"].transform("max")]
     # Rounding keeps the order of the additions from deciding a tie.
     ranked = candidates.round(9).sort_values(["mean_slowdown", "worst_slowdown", "code"])
     chosen = ranked.drop_duplicates("group").join(groups, on="group").drop(columns="group")

@@ -42,9 +42,7 @@ def pooled(series: pd.DataFrame, jobs: pd.DataFrame) -> tuple[pd.DataFrame, pd.D
         series=ranked["contest"].map(leaders.set_index("contest")["series"]),
         best=ranked["best"] & ranked.index.isin(leaders.index),
     )
-    pool = pool.sort_values("best", ascending=False, kind="stable").drop_duplicates(
-        ["series", "configuration"]
-    )
+    pool = pool.sort_values("best", ascending=False, kind="stable").drop_duplicates(["series", "configuration"])
     series = series.loc[leaders["series"]]
     return series.assign(kernel=series["part"]), pool
 
@@ -59,7 +57,6 @@ def _parts(series: pd.DataFrame, jobs: pd.DataFrame) -> "pd.Series[str]":
         joined = names.union(*(part for part in known if part & names))
         parts[entry] = [joined, *(part for part in known if not part & names)]
     labels = [
-        f"{entry}/{' '.join(sorted(next(part for part in parts[entry] if names <= part)))}"
-        for entry, names in uses
+        f"{entry}/{' '.join(sorted(next(part for part in parts[entry] if names <= part)))}" for entry, names in uses
     ]
     return pd.Series(labels, index=series.index, dtype="str")

@@ -20,9 +20,7 @@ from farm.model.measurement import Status
 from farm.model.values import canonical, parse
 
 
-def records(
-    series: pd.DataFrame, measurements: pd.DataFrame, imported: Iterable[ImportedEntry] = ()
-) -> list[Record]:
+def records(series: pd.DataFrame, measurements: pd.DataFrame, imported: Iterable[ImportedEntry] = ()) -> list[Record]:
     """Bests and defaults under each kernel's name, and under each entry's.
 
     An imported entry serves a device that has no best. An imported default comes before a computed one,
@@ -90,9 +88,7 @@ def _tuned(series: pd.DataFrame, jobs: pd.DataFrame) -> list[Record]:
     ]
 
 
-def _merged(
-    tuned: list[Record], entry_of: dict[str, str], imports: Index, struck: set[object]
-) -> list[Record]:
+def _merged(tuned: list[Record], entry_of: dict[str, str], imports: Index, struck: set[object]) -> list[Record]:
     """Joins the parts of each entry, wherever one of them has a record.
 
     A part that has none there is taken from the imported entries, or else from its own defaults.
@@ -102,8 +98,7 @@ def _merged(
     for part, entry in sorted(entry_of.items()):
         parts[entry].append(part)
     places = {
-        (entry_of[each.kernel], each.precision, each.device, canonical(each.problem)): each.problem
-        for each in tuned
+        (entry_of[each.kernel], each.precision, each.device, canonical(each.problem)): each.problem for each in tuned
     }
     merged = []
     for (entry, precision, device, _), problem in places.items():
@@ -112,13 +107,9 @@ def _merged(
         borrowed = [index.find(part, precision, device, problem) for part in lacking]
         shipped = imports.find(entry, precision, device, {})
         # Later layers win. An entry that failed in one part may still be all that we have for another.
-        layers = (
-            [shipped, *borrowed, *own] if shipped and _slot(shipped) in struck else [*borrowed, shipped, *own]
-        )
+        layers = [shipped, *borrowed, *own] if shipped and _slot(shipped) in struck else [*borrowed, shipped, *own]
         parameters = {name: value for each in layers if each for name, value in each.parameters.items()}
-        merged.append(
-            replace(_sum(own), kernel=entry, problem=problem, parameters=dict(sorted(parameters.items())))
-        )
+        merged.append(replace(_sum(own), kernel=entry, problem=problem, parameters=dict(sorted(parameters.items()))))
     return merged
 
 
@@ -163,9 +154,6 @@ def _failing(index: Index, series: pd.DataFrame, jobs: pd.DataFrame) -> set[obje
         names = parse(next(iter(row.configuration)))
         for place in fallbacks(tags_in(row)):
             record = index.at(row.entry, row.precision, place, {})
-            if (
-                record
-                and canonical({name: record.parameters.get(name) for name in names}) in row.configuration
-            ):
+            if record and canonical({name: record.parameters.get(name) for name in names}) in row.configuration:
                 struck.add(_slot(record))
     return struck

@@ -39,9 +39,7 @@ def count_coalesced(program: Program, kernel: str) -> int:
         return 0
 
 
-def _call(
-    program: Program, name: str, arguments: tuple[Stride, ...], seen: dict[object, _Outcome]
-) -> _Outcome:
+def _call(program: Program, name: str, arguments: tuple[Stride, ...], seen: dict[object, _Outcome]) -> _Outcome:
     if (name, arguments) not in seen:
         seen[name, arguments] = _UNKNOWN
         seen[name, arguments] = _Tracer(program, program.functions[name], seen).trace(arguments)
@@ -99,9 +97,7 @@ class _Tracer:
         self._value(self._function.children[-1])
         # With several returns, neighbours may take different ones.
         results = list(self._results.values())
-        return _Outcome(
-            coalesced=sum(self._coalesced.values()), result=results[0] if len(results) == 1 else None
-        )
+        return _Outcome(coalesced=sum(self._coalesced.values()), result=results[0] if len(results) == 1 else None)
 
     def _value(self, node: Node) -> Stride:
         match node.kind:

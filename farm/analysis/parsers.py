@@ -48,9 +48,7 @@ def kernel_files(paths: Iterable[Path]) -> list[Path]:
     return files
 
 
-def analyse(
-    analysis: Callable[[Program], _Result], sources: Sequence[Source]
-) -> Iterator[_Result | SourceError]:
+def analyse(analysis: Callable[[Program], _Result], sources: Sequence[Source]) -> Iterator[_Result | SourceError]:
     """For each source, in order, what a module-level function makes of it, or why it does not parse."""
     LIBCLANG.find()
     count = min(os.cpu_count() or 1, 1 + len(sources) // _SOURCES_PER_CHILD)

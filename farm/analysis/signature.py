@@ -103,9 +103,7 @@ def _reach(kernel: Node, table: Node) -> int | None:
     """A bound on the indices into a table, if it is only ever subscripted, and in plain ways."""
     nodes = list(kernel.walk())
     mentions = {node for node in nodes if node.kind == Kind.NAME and node.identity == table.identity}
-    indices = [
-        node.children[1] for node in nodes if node.kind == Kind.SUBSCRIPT and node.children[0] in mentions
-    ]
+    indices = [node.children[1] for node in nodes if node.kind == Kind.SUBSCRIPT and node.children[0] in mentions]
     highest = [_highest(index, nodes) for index in indices]
     if len(indices) < len(mentions) or None in highest:
         return None

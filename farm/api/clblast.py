@@ -21,16 +21,12 @@ def check(
     precisions, chosen = select_precisions(precision), Library.open(library)
     verdicts = []
     with Store(db) as store, LocalFleet(devices) as fleet:
-        for verdict in LibraryCheck(store, fleet, str(chosen.path), chosen.objection).run(
-            kernels, precisions
-        ):
+        for verdict in LibraryCheck(store, fleet, str(chosen.path), chosen.objection).run(kernels, precisions):
             verdicts.append(verdict)
             yield _document(verdict)
     if not verdicts:
         raise FarmError("the store has no such winner for this host's devices; run `farm tune clblast` first")
-    failed = (
-        each.winner.kernel for each in verdicts if each.is_last and each.measurement.status != Status.OK
-    )
+    failed = (each.winner.kernel for each in verdicts if each.is_last and each.measurement.status != Status.OK)
     if names := ", ".join(dict.fromkeys(failed)):
         raise FarmError(f"no configuration passed for {names}; tune with a larger --budget, or other values")
 

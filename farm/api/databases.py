@@ -71,9 +71,7 @@ def clblast_header_files(store: Store, selection: Selection, tree: Path) -> dict
 def _exportable(store: Store, selection: Selection) -> list[Record]:
     if not (found := database(store, selection)):
         raise FarmError("the store has no valid configuration that fits, so nothing was written")
-    if thin := sorted(
-        {each.kernel for each in found if each.cost and each.cost.measured < each.cost.devices}
-    ):
+    if thin := sorted({each.kernel for each in found if each.cost and each.cost.measured < each.cost.devices}):
         log.warning(
             "a default of %s was timed on only a part of its group; `farm submit --cross-check` mends that",
             ", ".join(thin),
@@ -102,16 +100,12 @@ def _selected(store: Store, selection: Selection) -> tuple[Selection, _Content]:
     series, imported = frames.series(store), imports.entries(store)
     for name in selection.kernels:
         if not _related(series, imported, [name]):
-            raise InputError(
-                f"--kernel {name}: the store has none; {suggest(name, _names(series, imported))}"
-            )
+            raise InputError(f"--kernel {name}: the store has none; {suggest(name, _names(series, imported))}")
     selection = replace(selection, kernels=_related(series, imported, selection.kernels))
     return selection, _content(store, series, imported, selection)
 
 
-def _content(
-    store: Store, series: pd.DataFrame, imported: list[ImportedEntry], selection: Selection
-) -> _Content:
+def _content(store: Store, series: pd.DataFrame, imported: list[ImportedEntry], selection: Selection) -> _Content:
     series = series.loc[list(map(selection.has_kernel, series["kernel"], series["precision"]))]
     imported = [each for each in imported if selection.has_kernel(each.kernel, each.precision)]
     return series, compact.measurements(store, series), imported

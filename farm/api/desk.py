@@ -73,13 +73,9 @@ class StoreDesk:
         from farm.aggregate.latest import results
         from farm.store import frames
 
-        series = frames.series(
-            self.store, kernels=kernels, devices=devices, precision=precision, sweeps=sweeps
-        )
+        series = frames.series(self.store, kernels=kernels, devices=devices, precision=precision, sweeps=sweeps)
         measurements = frames.measurements(self.store, series)
-        return documents.jobs(
-            measurements.join(series, on="series") if history else results(series, measurements)
-        )
+        return documents.jobs(measurements.join(series, on="series") if history else results(series, measurements))
 
     def best(
         self, *, kernels: Sequence[str] = (), devices: Sequence[str] = (), precision: str | None = None

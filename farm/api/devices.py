@@ -8,9 +8,7 @@ from farm.model.device import TAG_NAMES, Tags, check_filters, matches
 from farm.model.report import Presence
 
 
-def find_devices(
-    filters: Sequence[str], *, broker: str | None = None, server: str | None = None
-) -> list[Document]:
+def find_devices(filters: Sequence[str], *, broker: str | None = None, server: str | None = None) -> list[Document]:
     check_filters(filters)
     found = documents.devices(_on_the_farm(broker) if broker else [on_this_host()])
     return [each for each in found if matches(Tags(**{tag: each[tag] for tag in TAG_NAMES}), filters)]

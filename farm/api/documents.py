@@ -66,9 +66,7 @@ def sweep(progress: SweepProgress) -> Document:
         "done": sum(each.done for each in models),
         "failed": sum(each.failed for each in models),
         "reused": sum(each.tally.reused for each in progress.series),
-        "devices": [
-            vars(each) | {"device": _named(each.device), "eta_seconds": each.eta_seconds} for each in models
-        ],
+        "devices": [vars(each) | {"device": _named(each.device), "eta_seconds": each.eta_seconds} for each in models],
     }
 
 

@@ -120,9 +120,7 @@ def _with_launches(store: Store, table: pd.DataFrame) -> pd.DataFrame:
     source_of = cache(lambda digest: variants.Source(blobs.get(store, digest).decode()))
     # A thousand configurations of one program must not make a thousand copies of its text.
     program_of = cache(
-        lambda source, macros, options: Program(
-            source=with_macros(source.text, dict(macros)), options=options
-        )
+        lambda source, macros, options: Program(source=with_macros(source.text, dict(macros)), options=options)
     )
 
     def describe_series(own: pd.DataFrame) -> Iterator[dict[str, Any]]:

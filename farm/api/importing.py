@@ -49,9 +49,7 @@ def import_paths(store: Store, paths: Sequence[Path], names: Names) -> Iterator[
 
 def _import_file(store: Store, path: Path, names: Names) -> FileOutcome:
     try:
-        content = [
-            each if isinstance(each, ImportedEntry) else names.given_to(each) for each in read_file(path)
-        ]
+        content = [each if isinstance(each, ImportedEntry) else names.given_to(each) for each in read_file(path)]
     except InputError as error:
         return FileOutcome(file=str(path), error=str(error))
     read = sum(1 if isinstance(each, ImportedEntry) else len(each.measurements) for each in content)

@@ -18,9 +18,7 @@ _POLL_SECONDS = 0.2
 _OUTAGE_SECONDS = 300
 
 
-def follow(
-    desk: "Desk", ids: Sequence[int], pause: Callable[[float], object] = time.sleep
-) -> Iterator[list[Document]]:
+def follow(desk: "Desk", ids: Sequence[int], pause: Callable[[float], object] = time.sleep) -> Iterator[list[Document]]:
     """The sweeps' statuses, again and again, until they are all over."""
     seen_at = time.monotonic()
     while True:
@@ -45,16 +43,12 @@ def raise_for_failure(summaries: Sequence[Document]) -> None:
     failed = [each for each in summaries if each["state"] != State.DONE]
     if len(failed) < len(summaries):
         failed = [
-            each
-            for each in failed
-            if each["state"] != State.FAILED or (each["devices"] and each["kind"] != "bare")
+            each for each in failed if each["state"] != State.FAILED or (each["devices"] and each["kind"] != "bare")
         ]
     if failed:
         raise FarmError(
             "\n".join(
-                f"{each['kernel']} is {each['state']}: {each['note']}".replace(
-                    " is failed", " failed"
-                ).rstrip(": ")
+                f"{each['kernel']} is {each['state']}: {each['note']}".replace(" is failed", " failed").rstrip(": ")
                 for each in failed
             )
         )

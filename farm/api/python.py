@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
+from farm.api.values import parse_duration
 from farm.model.errors import InputError
 from farm.model.measurement import Status
 from farm.model.settings import Settings
@@ -122,8 +123,6 @@ def _outcome(desk: "Desk", ids: Sequence[int]) -> "pd.DataFrame":
 
 
 def _read(options: Options) -> tuple[SuiteRequest, Settings]:
-    from farm.cli.values import parse_duration
-
     for name in options.keys() - Options.__annotations__.keys():
         raise InputError(f"there is no option '{name}'; {suggest(name, Options.__annotations__)}")
     given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from farm.aggregate.bare import disagreements
 from farm.aggregate.bests import bests
-from farm.aggregate.latest import latest
+from farm.aggregate.latest import latest, results
 from farm.api import documents
 from farm.api.documents import Document
 from farm.model.measurement import Status
@@ -23,9 +24,7 @@ def summaries(store: Store, ids: Sequence[int]) -> list[Document]:
         series = frames.series(store, sweeps=[progress.id])
         measurements = frames.measurements(store, series)
         jobs = latest(measurements)
-        times = jobs[["series", "configuration", "time_ms"]].set_axis(
-            ["series", "shipped", "shipped_ms"], axis=1
-        )
+        times = jobs[["series", "configuration", "time_ms"]].set_axis(["series", "shipped", "shipped_ms"], axis=1)
         winners = bests(series, measurements).astype({"shipped": object})
         winners = winners.merge(times.astype({"shipped": object}), on=["series", "shipped"], how="left")
         found.append(
@@ -34,7 +33,7 @@ def summaries(store: Store, ids: Sequence[int]) -> list[Document]:
                 "kind": kind,
                 "best": documents.jobs(winners.sort_values("series")),
                 "failures": causes(jobs),
-                "findings": [],
+                "findings": disagreements(results(series, measurements)) if kind == "bare" else [],
             }
         )
     return found

@@ -15,16 +15,12 @@ def flat(jobs: Sequence[Document]) -> pd.DataFrame:
     """A column for each problem value and parameter, with a prefix only where its name is taken."""
     devices = [f"device_{tag}" for tag in _DEVICE]
     columns = {name: [job[name] for job in jobs] for name in _FIRST}
-    columns |= {
-        name: [job["device"][tag] for job in jobs] for name, tag in zip(devices, _DEVICE, strict=True)
-    }
+    columns |= {name: [job["device"][tag] for job in jobs] for name, tag in zip(devices, _DEVICE, strict=True)}
     for group, prefix in (("problem", "problem_"), ("parameters", "parameter_")):
         for name in dict.fromkeys(name for job in jobs for name in job[group]):
             is_taken = name in columns or name in _LAST
             columns[prefix * is_taken + name] = [job[group].get(name) for job in jobs]
     # Whole numbers stay whole where some kernel lacks the column.
-    frame = pd.DataFrame(
-        {name: pd.array(values) if None in values else values for name, values in columns.items()}
-    )
+    frame = pd.DataFrame({name: pd.array(values) if None in values else values for name, values in columns.items()})
     outcomes = pd.DataFrame({name: [job[name] for job in jobs] for name in _LAST})
     return frame.join(outcomes.astype(dict.fromkeys(("time_ms", "gflops", "gb_per_s"), float)))

@@ -30,9 +30,7 @@ _MAX_STEM = 150
 
 def runs(store: Store, selection: Selection) -> list[Run]:
     """For each kernel, precision, problem and device, the series that its best comes from."""
-    series = frames.series(
-        store, kernels=selection.kernels, devices=selection.devices, precision=selection.precision
-    )
+    series = frames.series(store, kernels=selection.kernels, devices=selection.devices, precision=selection.precision)
     fits = [selection.sizes.items() <= parse(problem).items() for problem in series["problem"]]
     series = current(series.loc[fits])
     measurements = frames.measurements(store, series, extra=("samples", "details"))
@@ -59,9 +57,7 @@ def files(found: Sequence[Run], render: Callable[[Run], str], output: Path) -> d
             stem if uses[stem.lower()] == 1 else f"{stem}_{fingerprint(run.identity.model_dump())[:8]}"
             for stem, run in zip(stems, found, strict=True)
         ]
-        return {
-            output / f"{stem}.json": render(run).encode() for stem, run in zip(unique, found, strict=True)
-        }
+        return {output / f"{stem}.json": render(run).encode() for stem, run in zip(unique, found, strict=True)}
     if len(found) > 1:
         raise InputError(
             f"-o {output}: one file holds one kernel, problem and device, but {len(found)} fit, such as "
@@ -89,9 +85,7 @@ def _run(store: Store, row: Any, device: Device, jobs: pd.DataFrame, parameters:
         parameters = list(names[-1])
     alike = jobs[[each == set(parameters) for each in names]]
     if len(alike) < len(jobs):
-        log.warning(
-            "%s: %d jobs with other parameters are left out", _label(identity), len(jobs) - len(alike)
-        )
+        log.warning("%s: %d jobs with other parameters are left out", _label(identity), len(jobs) - len(alike))
     measurements = list(map(_measurement, alike.itertuples()))
     name = device.raw.name if device.raw else device.label
     return Run(
@@ -107,9 +101,7 @@ def _measurement(job: Any) -> Measurement:
     if job.status != Status.OK:
         return Measurement(configuration=job.configuration, status=Status(job.status))
     samples = tuple(json.loads(job.samples))
-    return Measurement(
-        configuration=job.configuration, status=Status.OK, time_ms=job.time_ms, samples=samples
-    )
+    return Measurement(configuration=job.configuration, status=Status.OK, time_ms=job.time_ms, samples=samples)
 
 
 def _label(identity: Identity) -> str:

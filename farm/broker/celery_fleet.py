@@ -55,23 +55,20 @@ class CeleryFleet:
             for digest in batch.workload.blobs():
                 if not self._redis.expire(keys.blob(digest), _BLOB_SECONDS):
                     self._offer(digest, blob(digest))
-            # The empty exchange goes straight to the list, so a wiped Redis has no binding to miss.
+            # Celery sends straight to a named queue's list, so a wiped Redis has no binding to miss.
             self._celery.send_task(
                 keys.TASK,
                 args=[wire.encode(batch)],
                 argsrepr=f"({len(batch.jobs)} jobs)",
                 task_id=batch.ticket.batch,
-                exchange="",
-                routing_key=keys.queue(batch.model),
+                queue=keys.queue(batch.model),
                 declare=[],
             )
 
     def receive(self, seconds: float) -> list[Report]:
         # Always from the start: an entry leaves the stream only once it is in the store.
         with self._broker.reaching():
-            found = self._redis.xread(
-                {keys.REPORTS: "0"}, count=_REPORTS_A_READ, block=max(1, int(1000 * seconds))
-            )
+            found = self._redis.xread({keys.REPORTS: "0"}, count=_REPORTS_A_READ, block=max(1, int(1000 * seconds)))
             entries = found[0][1] if found else []
             self._received = [name for name, _ in entries]
             reports = []

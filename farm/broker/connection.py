@@ -36,9 +36,10 @@ class Broker:
 
     @contextmanager
     def reaching(self, *more_errors: type[Exception]) -> Iterator[None]:
+        errors: tuple[type[Exception], ...] = (redis.RedisError, OSError, *more_errors)
         try:
             yield
-        except (redis.RedisError, OSError, *more_errors) as error:
+        except errors as error:
             raise UnavailableError(f"the broker {self.label} cannot be used: {error}") from error
 
     def check(self, patience: float = 0) -> None:

@@ -25,7 +25,7 @@ def consume(
     """For ever. `slots` is by device model; `handle` returns when its batch is over."""
     models = {keys.queue(model): model for model in slots}
 
-    class QueuesWithRoom(round_robin_cycle):  # type: ignore[misc]
+    class QueuesWithRoom(round_robin_cycle):
         """Keeps a slow or sick device's batches from taking the threads of the host's other devices."""
 
         def consume(self, n: int) -> list[str]:
@@ -47,9 +47,7 @@ def consume(
 
     # The heartbeat tells of an outage in one line; Celery would add a traceback for each try.
     for noisy in ("celery", "kombu"):
-        logging.getLogger(noisy).setLevel(
-            logging.DEBUG if log.isEnabledFor(logging.DEBUG) else logging.CRITICAL + 1
-        )
+        logging.getLogger(noisy).setLevel(logging.DEBUG if log.isEnabledFor(logging.DEBUG) else logging.CRITICAL + 1)
     while True:
         app = broker.celery(queue_order_strategy=QueuesWithRoom, polling_interval=0.5, interval_max=2)
         app.task(name=keys.TASK, shared=False)(measure)

@@ -24,9 +24,7 @@ class Uplink:
 
     def beat(self, presence: Presence) -> None:
         with self._broker.reaching():
-            self._redis.set(
-                keys.presence(presence.worker), wire.encode(presence), px=int(500 * lease_seconds())
-            )
+            self._redis.set(keys.presence(presence.worker), wire.encode(presence), px=int(500 * lease_seconds()))
 
     def leave(self, worker: str) -> None:
         with self._broker.reaching():

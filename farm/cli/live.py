@@ -38,7 +38,8 @@ def _show_lines(updates: Iterable[Statuses]) -> None:
                 tell(sweep["id"], sweep["note"], None, f"{name}: {sweep['note']}")
             for number, part in enumerate(sweep["devices"]):
                 if part["done"] or part["note"]:
-                    line = f"{name} on {wording.device_name(part['device'])}: {wording.counts(part)}  {wording.pace(sweep, part)}"
+                    device = wording.device_name(part["device"])
+                    line = f"{name} on {device}: {wording.counts(part)}  {wording.pace(sweep, part)}"
                     tell((sweep["id"], number), (part["is_over"], part["note"]), part["done"], line)
 
 
@@ -58,20 +59,14 @@ def bars(statuses: Statuses) -> Any:
     def cell(text: str, style: str = "") -> Text:
         return Text(printable(text), style, no_wrap=True, overflow="ellipsis")
 
-    table = Table.grid(
-        Column(max_width=36), Column(width=20), Column(justify="right"), Column(), padding=(0, 2)
-    )
+    table = Table.grid(Column(max_width=36), Column(width=20), Column(justify="right"), Column(), padding=(0, 2))
     rows = [(sweep, part) for sweep in statuses for part in sweep["devices"] or [None]]
     hidden = max(0, len(rows) - _MOST_BARS)
     if hidden:
-        rows = sorted(rows, key=lambda row: not row[1] or row[1]["is_over"] or not row[1]["done"])[
-            :_MOST_BARS
-        ]
+        rows = sorted(rows, key=lambda row: not row[1] or row[1]["is_over"] or not row[1]["done"])[:_MOST_BARS]
     for sweep, part in rows:
         if part is None:
-            table.add_row(
-                cell(wording.sweep_name(sweep), "bold"), "", sweep["state"], cell(sweep["note"], "yellow")
-            )
+            table.add_row(cell(wording.sweep_name(sweep), "bold"), "", sweep["state"], cell(sweep["note"], "yellow"))
             continue
         title = cell(f"{wording.sweep_name(sweep)} ", "bold").append(
             printable(wording.device_name(part["device"])), "not bold"
@@ -80,7 +75,5 @@ def bars(statuses: Statuses) -> Any:
         table.add_row(title, bar, cell(wording.counts(part)), cell(wording.pace(sweep, part)))
     if hidden:
         over = sum(sweep["state"] not in ("queued", "running") for sweep in statuses)
-        table.add_row(
-            cell("all sweeps", "bold"), ProgressBar(len(statuses), over), f"{over}/{len(statuses)}", ""
-        )
+        table.add_row(cell("all sweeps", "bold"), ProgressBar(len(statuses), over), f"{over}/{len(statuses)}", "")
     return table

@@ -17,9 +17,7 @@ Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 Output = Annotated[Path, typer.Option("-o", "--output", help="Where to write.")]
 Devices = Annotated[
     list[str] | None,
-    typer.Option(
-        "--device", metavar="TEXT", help="Part of any tag, or exactly TAG=VALUE. Repeats mean 'or'."
-    ),
+    typer.Option("--device", metavar="TEXT", help="Part of any tag, or exactly TAG=VALUE. Repeats mean 'or'."),
 ]
 Kernels = Annotated[
     list[str] | None, typer.Option("--kernel", metavar="NAME", help="Only this kernel. Repeats mean 'or'.")
@@ -31,9 +29,7 @@ Sets = Annotated[
 ]
 Server = Annotated[
     str | None,
-    typer.Option(
-        "--server", envvar="FARM_SERVER", metavar="URL", help="Ask this `farm serve --http`, not a store."
-    ),
+    typer.Option("--server", envvar="FARM_SERVER", metavar="URL", help="Ask this `farm serve --http`, not a store."),
 ]
 # A script may give every command the same --db and --broker, whichever of them it needs.
 UnusedBroker = Annotated[str | None, typer.Option("--broker", hidden=True)]

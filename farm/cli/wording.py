@@ -27,9 +27,7 @@ def sweep_name(sweep: dict[str, Any]) -> str:
 
 def throughput(job: dict[str, Any]) -> str:
     rates = ((job["gflops"], "GFLOP/s"), (job["gb_per_s"], "GB/s"))
-    return ", ".join(
-        f"{rate:,.{0 if rate >= 100 else 1 if rate >= 1 else 3}f} {unit}" for rate, unit in rates if rate
-    )
+    return ", ".join(f"{rate:,.{0 if rate >= 100 else 1 if rate >= 1 else 3}f} {unit}" for rate, unit in rates if rate)
 
 
 def counts(part: dict[str, Any]) -> str:
@@ -51,4 +49,4 @@ def pace(sweep: dict[str, Any], part: dict[str, Any]) -> str:
         part["best_ms"] and f"best {milliseconds(part['best_ms'])}",
         part["note"].partition("\n")[0],
     )
-    return "  ".join(filter(None, words))
+    return "  ".join(str(word) for word in words if word)

@@ -89,9 +89,7 @@ class Campaign:
             for sibling in series.siblings(self._store, tuning.series):
                 timed = measurements.last_finals(self._store, sibling)[1]
                 winners |= set(sorted(timed, key=timed.__getitem__)[:_CROSS_CHECKED])
-            tuning.add_visitors(
-                [each for each in map(parse, sorted(winners)) if tuning.instance.admits(each)]
-            )
+            tuning.add_visitors([each for each in map(parse, sorted(winners)) if tuning.instance.admits(each)])
 
     def _instances(self, devices: Sequence[Device]) -> Iterator[tuple[Instance, Device]]:
         emptiness, found = None, False
@@ -128,6 +126,4 @@ def _series_of(instance: Instance, device: Device) -> NewSeries:
 
 
 def _about(tuning: Tuning) -> str:
-    return (
-        f"{' '.join(filter(None, [tuning.device.label, describe(tuning.instance.problem)]))}: {tuning.note}"
-    )
+    return f"{' '.join(filter(None, [tuning.device.label, describe(tuning.instance.problem)]))}: {tuning.note}"

@@ -105,7 +105,9 @@ class Coordinator:
             campaign, tuning = lease.owner
             if tuning.has_success or any(each.status == Status.OK for each in report.measurements):
                 return report
-            campaign.invalid = f"{campaign.plan.origin}: arguments: {misfits[0].message}; list them in the kernel's order and types"
+            campaign.invalid = (
+                f"{campaign.plan.origin}: arguments: {misfits[0].message}; list them in the kernel's order and types"
+            )
         return replace(report, measurements=tuple(each for each in report.measurements if not each.misfit))
 
     def _settle(self, lease: Lease[tuple[Campaign, Tuning]], last: Report | None) -> None:
@@ -156,10 +158,7 @@ class Coordinator:
             cards = (card for presence in self.presences for card in presence.cards)
             reason = next((card.sick for card in cards if card.device.key == model), None)
             tuning.note = f"set aside: {reason}" if reason else "waiting for a worker with this device"
-            if (
-                self._own is not None
-                and now - self._stranded_since.setdefault(model, now) > 3 * lease_seconds()
-            ):
+            if self._own is not None and now - self._stranded_since.setdefault(model, now) > 3 * lease_seconds():
                 tuning.fail(tuning.note)
 
     def _follow_sweeps(self) -> None:
@@ -181,12 +180,8 @@ class Coordinator:
             plan = Plan.model_validate_json(stored.plan)
             required = set(plan.declaration.requires)
             if self._own is None and not any(required <= set(each.extensions) for each in devices.values()):
-                wanted = " ".join(
-                    [*(f"--device {text}" for text in stored.settings.devices), *sorted(required)]
-                )
-                self._wait(
-                    stored, f"waiting for a worker with a device{' that fits ' * bool(wanted)}{wanted}"
-                )
+                wanted = " ".join([*(f"--device {text}" for text in stored.settings.devices), *sorted(required)])
+                self._wait(stored, f"waiting for a worker with a device{' that fits ' * bool(wanted)}{wanted}")
                 return
             campaign = Campaign(self._store, stored, plan, list(devices.values()))
         except UnavailableError:
@@ -240,9 +235,7 @@ class Coordinator:
     def _candidates(self, model: str, resting: Collection[Tuning]) -> Iterator[tuple[Campaign, Tuning]]:
         for campaign in self._campaigns.values():
             if not campaign.invalid and not self._must_wait(campaign, model):
-                yield from (
-                    (campaign, tuning) for tuning in campaign.open_tunings(model) if tuning not in resting
-                )
+                yield from ((campaign, tuning) for tuning in campaign.open_tunings(model) if tuning not in resting)
 
     def _precedence(self, owner: tuple[Campaign, Tuning]) -> tuple[int, int, int]:
         """The highest priority; among equals, the sweep and then the problem that has waited longest."""
@@ -254,9 +247,7 @@ class Coordinator:
         declared = campaign.plan.declaration
         for other in self._campaigns.values() if declared.after else ():
             theirs = other.plan.declaration
-            is_first = (
-                theirs.entry in declared.after and theirs.precision == declared.precision and not theirs.after
-            )
+            is_first = theirs.entry in declared.after and theirs.precision == declared.precision and not theirs.after
             if is_first and other.open_tunings(model):
                 return True
         return False

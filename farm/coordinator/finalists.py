@@ -26,7 +26,6 @@ def choose(fastest_first: Sequence[Standing], extras: Collection[str] = ()) -> l
         ranked[place].configuration
         for place in range(each)
         for ranked in by_card.values()
-        if place < len(ranked)
-        and (place < 2 or (ranked[place].time_ms or 0) <= _WITHIN * (ranked[0].time_ms or 0))
+        if place < len(ranked) and (place < 2 or (ranked[place].time_ms or 0) <= _WITHIN * (ranked[0].time_ms or 0))
     ]
     return list(dict.fromkeys([*sorted(extras)[:_MOST_EXTRAS], *leaders]))[:MAX_BATCH_JOBS]

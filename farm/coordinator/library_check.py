@@ -102,9 +102,7 @@ class LibraryCheck:
         )
         ticket = replace(winner.ticket, batch=uuid.uuid4().hex)
         jobs = (Job(configuration=winner.configuration),)
-        self.fleet.send(
-            Batch(ticket=ticket, model=winner.device.key, workload=workload, jobs=jobs), lambda _: b""
-        )
+        self.fleet.send(Batch(ticket=ticket, model=winner.device.key, workload=workload, jobs=jobs), lambda _: b"")
         reports: list[Report] = []
         while not reports or reports[-1].outcome == Outcome.PARTIAL:
             reports += self.fleet.receive(1)
@@ -115,9 +113,7 @@ class LibraryCheck:
         raise FarmError(f"{winner.kernel} cannot be checked on {winner.device.label}: {reports[-1].reason}")
 
 
-def _winners(
-    store: Store, device: Device, precision: str, kernels: Sequence[str]
-) -> dict[tuple[str, str], Winner]:
+def _winners(store: Store, device: Device, precision: str, kernels: Sequence[str]) -> dict[tuple[str, str], Winner]:
     """The best of each part of each entry, per problem, in the library's order: kernels before routines."""
     series = frames.series(store, kernels=kernels, precision=precision)
     is_wanted = (series["origin"] == OURS) & series["kernel"].isin(FAMILIES) & series["entry"].isin(ENTRIES)

@@ -82,15 +82,11 @@ class FixedProposer(Proposer):
     _strategy: Strategy | None = None
 
     def take(self, most: int, cards: int) -> list[Values]:
-        self._strategy = self._strategy or strategy_of(self._settings)(
-            self._instance.space, seed=self._settings.seed
-        )
+        self._strategy = self._strategy or strategy_of(self._settings)(self._instance.space, seed=self._settings.seed)
         for _ in range(_LOOKS_A_TURN):
             if len(self._ready) >= most or self._left <= 0:
                 break
-            proposed = {
-                canonical(each): each for each in _ask(self._strategy, int(min(self._left, _LOOK_AHEAD)))
-            }
+            proposed = {canonical(each): each for each in _ask(self._strategy, int(min(self._left, _LOOK_AHEAD)))}
             self._left = self._left - len(proposed) if proposed else 0
             known = measurements.standings(self._store, self._series.id, list(proposed))
             for text, configuration in proposed.items():
@@ -144,10 +140,7 @@ class LearningProposer(Proposer):
     def _resume(self) -> None:
         """What the store holds of this space is told first, and counts against the budget."""
         for text, standing in measurements.standings(self._store, self._series.id).items():
-            if (
-                not standing.is_reopened(self._series)
-                and self._instance.space.point_of(parse(text)) is not None
-            ):
+            if not standing.is_reopened(self._series) and self._instance.space.point_of(parse(text)) is not None:
                 self._reuse(text, standing.time_ms)
                 self.tell(text, standing.time_ms)
                 self._left -= 1
@@ -167,9 +160,7 @@ class LearningProposer(Proposer):
     def _priors(self) -> list[list[Result]]:
         declared = self._instance.plan.declaration
         related = series.of_kernel(self._store, declared.name, declared.entry, 8 * _PRIOR_SERIES)
-        samples = (
-            measurements.sample(self._store, each, _PRIOR_ROWS) for each in related if each != self._series.id
-        )
+        samples = (measurements.sample(self._store, each, _PRIOR_ROWS) for each in related if each != self._series.id)
         chosen = (rows for _, rows in zip(range(_PRIOR_SERIES), filter(None, samples), strict=False))
         return [[Result(parse(text), time_ms) for text, time_ms in rows] for rows in chosen]
 
@@ -191,7 +182,5 @@ def _ask(strategy: Strategy, count: int) -> Sequence[Values]:
     if not type(strategy).__module__.startswith("farm."):
         for configuration in proposed:
             if not strategy.space.contains(configuration):
-                raise FarmError(
-                    f"the strategy proposed {canonical(configuration)}, which is not in the space"
-                )
+                raise FarmError(f"the strategy proposed {canonical(configuration)}, which is not in the space")
     return proposed

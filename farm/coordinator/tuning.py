@@ -33,9 +33,7 @@ _BATCH_SECONDS = 1.0
 
 
 class Tuning:
-    def __init__(
-        self, store: Store, stored: Series, instance: Instance, device: Device, settings: Settings
-    ) -> None:
+    def __init__(self, store: Store, stored: Series, instance: Instance, device: Device, settings: Settings) -> None:
         self.series = stored
         self.device = device
         self.instance = instance
@@ -79,9 +77,7 @@ class Tuning:
             since, count = self._marks[0]
             rate = (self._done - self._reused - count) / max(1e-3, self._marks[-1][0] - since)
         counts = {"done": self._done, "failed": self._failed, "reused": self._reused}
-        return Tally(
-            state=self.state, note=self.note, total=total, best_ms=self._best_ms, rate=rate, **counts
-        )
+        return Tally(state=self.state, note=self.note, total=total, best_ms=self._best_ms, rate=rate, **counts)
 
     def next_batch(self, most: int, cards: int) -> Batch | None:
         """None if there is nothing to send just now. Finding that all is done ends the tuning."""
@@ -157,9 +153,7 @@ class Tuning:
     def _add_outsiders(self, configurations: Sequence[Values]) -> None:
         admitted = [each for each in configurations if self.instance.admits(each, outsider=True)]
         for each in (each for each in configurations if each not in admitted):
-            log.warning(
-                "%s: %s breaks a constraint, so it is not measured", self.instance.plan.origin, describe(each)
-            )
+            log.warning("%s: %s breaks a constraint, so it is not measured", self.instance.plan.origin, describe(each))
         self._extras |= set(map(canonical, admitted))
         self._queue_missing(admitted)
 
@@ -184,9 +178,7 @@ class Tuning:
     def _conclude(self, verdicts: Sequence[Measurement]) -> None:
         """Stores outcomes that no worker gave."""
         if verdicts:
-            self._unanswered |= {
-                each.configuration: Job(configuration=each.configuration) for each in verdicts
-            }
+            self._unanswered |= {each.configuration: Job(configuration=each.configuration) for each in verdicts}
             report = Report(ticket=self._ticket(), card="", measurements=tuple(verdicts))
             measurements.record(self._store, [report])
             self.accept(report)
@@ -195,11 +187,7 @@ class Tuning:
         if len(self._unsent) < size and not self._proposer.is_exhausted:
             proposed = self._proposer.take(size - len(self._unsent), cards)
             self._queue(
-                [
-                    each
-                    for each in proposed
-                    if not self._out_of_turn or canonical(each) not in self._out_of_turn
-                ]
+                [each for each in proposed if not self._out_of_turn or canonical(each) not in self._out_of_turn]
             )
         jobs: list[Job] = []
         while self._unsent and len(jobs) < size:
@@ -209,9 +197,7 @@ class Tuning:
             if (job := self._unanswered.get(self._unsent.popleft())) is None:
                 continue
             if losses >= GIVE_UP_AFTER:
-                message = (
-                    f"given up: {losses} workers were lost while they had it, the last 3 with this job alone"
-                )
+                message = f"given up: {losses} workers were lost while they had it, the last 3 with this job alone"
                 self._conclude([failure(job.configuration, Status.CRASHED, message)])
             elif losses >= SUSPECT_AFTER:
                 return self._batch([job], self._ticket(), solitary=True)
@@ -238,9 +224,9 @@ class Tuning:
         is_settled = timed.keys() >= set(chosen) and all(
             each in chosen or self.instance.admits(parse(each)) for each in timed
         )
-        if chosen and not is_settled and self._finals_lost < GIVE_UP_AFTER:
-            if jobs := self.instance.jobs(list(map(parse, chosen)))[0]:
-                return self._batch(jobs, replace(self._ticket(), purpose=Purpose.FINAL, attempt=number + 1))
+        is_due = chosen and not is_settled and self._finals_lost < GIVE_UP_AFTER
+        if is_due and (jobs := self.instance.jobs(list(map(parse, chosen)))[0]):
+            return self._batch(jobs, replace(self._ticket(), purpose=Purpose.FINAL, attempt=number + 1))
         if not chosen:
             self.fail("no configuration gave a valid result")
         elif self._finals_lost >= GIVE_UP_AFTER:
@@ -253,9 +239,7 @@ class Tuning:
     def _shipped_batch(self) -> Batch:
         """Its answer is not a measurement, so its ticket names no series."""
         workload = replace(self._workload(), kind=self.instance.workload.settings["shipped_kind"])
-        return replace(
-            self._batch([Job(configuration="{}")], replace(self._ticket(), series="")), workload=workload
-        )
+        return replace(self._batch([Job(configuration="{}")], replace(self._ticket(), series="")), workload=workload)
 
     def _take_shipped(self, last: Report | None) -> None:
         if last is None or not last.measurements:
@@ -268,9 +252,7 @@ class Tuning:
             series.set_shipped(self._store, self.series, canonical(configuration))
             self._add_outsiders([configuration])
         elif answer.status != Status.OK:
-            log.warning(
-                "%s: the shipped parameters are unknown: %s", self.instance.plan.origin, answer.message
-            )
+            log.warning("%s: the shipped parameters are unknown: %s", self.instance.plan.origin, answer.message)
 
     def _batch(self, jobs: Sequence[Job], ticket: Ticket, *, solitary: bool = False) -> Batch:
         self.in_flight += 1

@@ -7,9 +7,7 @@ from farm.model.values import Value, parse
 from farm.store.connection import Store
 
 
-def winners(
-    store: Store, device: Device, precision: str, entries: Sequence[str]
-) -> dict[str, dict[str, Value]]:
+def winners(store: Store, device: Device, precision: str, entries: Sequence[str]) -> dict[str, dict[str, Value]]:
     """By entry. Of kernels that share one, the fastest decides each parameter."""
     from farm.aggregate.bests import OURS, bests
     from farm.store import frames

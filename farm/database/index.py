@@ -80,9 +80,7 @@ def slot(kernel: str, precision: str, tags: Tags) -> tuple[object, ...]:
 
 def distance(tuned: Values, wanted: Values) -> float:
     """The product of the sizes' ratios: 1 for an equal problem, infinite if a text differs."""
-    return math.prod(
-        _ratio(tuned[name], each) if name in tuned else _UNSTATED for name, each in wanted.items()
-    )
+    return math.prod(_ratio(tuned[name], each) if name in tuned else _UNSTATED for name, each in wanted.items())
 
 
 def _ratio(tuned: Value, wanted: Value) -> float:

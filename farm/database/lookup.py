@@ -50,9 +50,7 @@ def tags_of(device: Any) -> Tags:
     if hasattr(device, "extensions"):
         return RawInfo.of(device).tags()
     if not isinstance(device, Mapping) or (device and device.keys().isdisjoint(TAG_NAMES)):
-        raise InputError(
-            f"device: give a pyopencl.Device or a dict of {', '.join(TAG_NAMES)}; not {device!r}"
-        )
+        raise InputError(f"device: give a pyopencl.Device or a dict of {', '.join(TAG_NAMES)}; not {device!r}")
     kind, vendor, architecture, name = (str(device.get(tag) or "").strip("\0 ") for tag in TAG_NAMES)
     tags = RawInfo(type=kind, vendor=vendor, name=name).tags()
     return replace(tags, type=kind or tags.type, architecture=architecture)

@@ -23,9 +23,7 @@ def render(records: Sequence[Record]) -> str:
 
     def row(record: Record) -> str:
         tags = ", ".join(quote(getattr(record.device, tag)) for tag in TAG_NAMES)
-        defines = "".join(
-            f"#define {name} {macro_text(value)}\n" for name, value in record.parameters.items()
-        )
+        defines = "".join(f"#define {name} {macro_text(value)}\n" for name, value in record.parameters.items())
         return (
             f'  {{{quote(record.kernel)}, {quote(record.precision)}, {{{tags}}}, "{record.level}", '
             f"{array(record.problem)}, {array(record.parameters)}, {quote(defines)}}},"

@@ -74,9 +74,7 @@ def _section(stages: list[Run]) -> dict[str, Any]:
 
     first = stages[0]
     times: dict[str, float] = {}
-    for parameters, time_ms in sorted(
-        (each for run in stages for each in run.results), key=lambda each: each[1]
-    ):
+    for parameters, time_ms in sorted((each for run in stages for each in run.results), key=lambda each: each[1]):
         times.setdefault(joined(parameters), time_ms)
     return {
         "kernel_family": folder_of(first.family.name),

@@ -261,9 +261,7 @@ def _string(item: Braces | str, around: Braces) -> str:
 
 
 def _values(braces: Braces, names: list[str]) -> Values:
-    numbers = [
-        int(item) for item in braces.items if isinstance(item, str) and re.fullmatch(r"[0-9]{1,19}", item)
-    ]
+    numbers = [int(item) for item in braces.items if isinstance(item, str) and re.fullmatch(r"[0-9]{1,19}", item)]
     if len(numbers) != len(braces.items) or len(numbers) < len(names):
         raise _ShapeError(braces, f"a whole number for each of {' '.join(names)}")
     return dict(zip(names, numbers, strict=False))

@@ -38,9 +38,7 @@ def render(runs: Sequence[Run]) -> dict[str, str]:
     """File names and their texts. With several devices, each name ends in its device's."""
     several = len({run.device.tags for run in runs}) > 1
     return {
-        f"clblast_{run.family.name}_{run.precision}{_suffix(run.device.tags) if several else ''}.json": _text(
-            run
-        )
+        f"clblast_{run.family.name}_{run.precision}{_suffix(run.device.tags) if several else ''}.json": _text(run)
         for run in runs
     }
 

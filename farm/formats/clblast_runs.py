@@ -124,9 +124,7 @@ class Run:
         }
 
 
-def runs(
-    series: pd.DataFrame, measurements: pd.DataFrame, devices: Mapping[int, Device], sizes: Values
-) -> list[Run]:
+def runs(series: pd.DataFrame, measurements: pd.DataFrame, devices: Mapping[int, Device], sizes: Values) -> list[Run]:
     """The runs that `database.py` turns into our winners. `devices` has each series' device.
 
     It ranks the stages of an entry against each other, and stops at two problems for one kernel among a
@@ -163,9 +161,7 @@ def _sizes(row: Any) -> Values:
 def _one_problem(group: pd.DataFrame, wanted: Values) -> Any:
     first = group.iloc[0]
     usual = FAMILIES[first["kernel"]].problem
-    group = group.assign(
-        sizes=[canonical(_sizes(row)) for row in group.itertuples()], imported=group["origin"] != OURS
-    )
+    group = group.assign(sizes=[canonical(_sizes(row)) for row in group.itertuples()], imported=group["origin"] != OURS)
     seat = ["part", "architecture", "name"]
 
     def rank(sizes: str) -> tuple[object, ...]:
@@ -201,8 +197,7 @@ def _whole(found: list[Run]) -> Iterable[Run]:
             yield from stages
         else:
             log.warning(
-                "%s in precision %s on %r is left out: CLBlast needs whole numbers for %s, and has %s; "
-                "tune all of %s",
+                "%s in precision %s on %r is left out: CLBlast needs whole numbers for %s, and has %s; tune all of %s",
                 *(entry, precision, stages[0].device.label, " ".join(ENTRIES[entry]), describe(winners)),
                 ", ".join(f"clblast:{name}" for name, family in FAMILIES.items() if family.entry == entry),
             )

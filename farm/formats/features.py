@@ -16,9 +16,7 @@ log = logging.getLogger(__name__)
 _TEXT = ("benchmark", "dataset", "oracle")
 
 
-def read_features(
-    path: str | Path, *, suite: str | Sequence[str] = (), group_by: str | None = None
-) -> pd.DataFrame:
+def read_features(path: str | Path, *, suite: str | Sequence[str] = (), group_by: str | None = None) -> pd.DataFrame:
     """Reads a labelled table, CSV or Parquet, and adds the norms and `E1` to `E4`.
 
     `suite` keeps the rows of those suites. `group_by` is `class`, `suite`, `prog` or `benchmark`, and adds
@@ -41,9 +39,7 @@ def read_training_table(path: Path) -> pd.DataFrame:
     if len(table) < 2:
         raise InputError(f"{path}: a model needs at least 2 rows to learn from, and this has {len(table)}")
     if table["oracle"].nunique() == 1:
-        log.warning(
-            "warning: in %s the %s always wins, so there is nothing to learn", path, table["oracle"][0]
-        )
+        log.warning("warning: in %s the %s always wins, so there is nothing to learn", path, table["oracle"][0])
     return table
 
 
@@ -55,9 +51,7 @@ def read_unlabelled(path: Path) -> pd.DataFrame:
 
 def _read(path: Path, required: Sequence[str]) -> pd.DataFrame:
     numbers = [
-        name
-        for name in (*LABELLED, "wgsize_cpu", "wgsize_gpu", *EXTRA_COUNTS, *NORMS, *AXES)
-        if name not in _TEXT
+        name for name in (*LABELLED, "wgsize_cpu", "wgsize_gpu", *EXTRA_COUNTS, *NORMS, *AXES) if name not in _TEXT
     ]
     table = read_table(path, required, numbers=numbers, text=_TEXT)
     for name in table.columns.intersection([*RAW, *DERIVED]):

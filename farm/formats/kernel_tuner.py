@@ -115,9 +115,7 @@ def render(run: Run) -> str:
         "kernel_name": run.function,
         "problem_size": [size for size in run.identity.problem.values() if not isinstance(size, str)] or [1],
         "tune_params_keys": list(run.parameters),
-        "tune_params": {
-            name: sorted(each, key=lambda v: (isinstance(v, str), v)) for name, each in values.items()
-        },
+        "tune_params": {name: sorted(each, key=lambda v: (isinstance(v, str), v)) for name, each in values.items()},
         "objective": "time",
         "tunefarm": run.identity.model_dump(mode="json"),
     }

@@ -32,9 +32,7 @@ def files_in(path: Path) -> list[Path]:
     """The path itself, or a folder's files at any depth that are JSON by name or of a known format."""
     if not path.is_dir():
         return [path]
-    files = [
-        each for each in _walk(path) if each.name.lower().endswith((".json", ".json.gz")) or _is_known(each)
-    ]
+    files = [each for each in _walk(path) if each.name.lower().endswith((".json", ".json.gz")) or _is_known(each)]
     if not files:
         raise InputError(f"{path}: has no file of a format that can be imported")
     return files
@@ -48,9 +46,7 @@ def read_file(path: Path) -> Imported:
     if reader := _reader(head):
         return reader.read(data, path)
     if f'"{FORMAT}"'.encode() in head:
-        raise InputError(
-            f"{path}: is an exported database, with no measurements; give it to `farm lookup --file`"
-        )
+        raise InputError(f"{path}: is an exported database, with no measurements; give it to `farm lookup --file`")
     raise InputError(
         f"{path}: is of no known format; import takes CLBlast's tuner files, database.json and headers, "
         "Kernel Tuner caches and T4 results, in UTF-8"

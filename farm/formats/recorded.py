@@ -18,9 +18,7 @@ def read_recorded(path: Path, parameters: Sequence[str] = ()) -> list[tuple[Valu
     if not names or table.empty:
         raise InputError(f"{path}: needs a column for each parameter beside {_TIME}, and a row of values")
     if parameters and not set(parameters) & set(names):
-        raise InputError(
-            f"{path}: has none of the parameters {', '.join(parameters)}; is it another kernel's?"
-        )
+        raise InputError(f"{path}: has none of the parameters {', '.join(parameters)}; is it another kernel's?")
     times = table[_TIME]
     valid = times.isna() | times.between(0, math.inf, "left")
     require(path, table, _TIME, valid, "a time from 0 up, or empty for a failure")

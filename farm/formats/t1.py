@@ -44,9 +44,7 @@ def load(path: Path) -> Sweep:
             f"{path}: KernelSpecification.Language is {language}, but only OpenCL kernels can be tuned; "
             "port the kernel, or import its results"
         )
-    return Sweep.from_keys(
-        _Translation(validated(t1_model.Document, document, path, _FIX), path).keys(), path
-    )
+    return Sweep.from_keys(_Translation(validated(t1_model.Document, document, path, _FIX), path).keys(), path)
 
 
 class _Translation:
@@ -59,21 +57,15 @@ class _Translation:
             if each.name in self._parameters:
                 raise InputError(f"{path}: two TuningParameters are named '{each.name}'; remove one")
             self._parameters[each.name] = value_list(str(each.values), f"{path}: Values of '{each.name}'")
-        self._conditions = [
-            self._formula(each.expression) for each in document.configuration_space.conditions
-        ]
+        self._conditions = [self._formula(each.expression) for each in document.configuration_space.conditions]
 
     def keys(self) -> dict[str, Any]:
         """Those of a sweep file."""
         kernel = self._kernel
-        problem = {
-            name: size for name, size in problem_of(kernel.problem_size).items() if isinstance(size, int)
-        }
+        problem = {name: size for name, size in problem_of(kernel.problem_size).items() if isinstance(size, int)}
         arguments = [self._argument(each, number) for number, each in enumerate(kernel.arguments, 1)]
         floats = {each["type"] for each in arguments if "shape" in each} & set(_FLOATS.values())
-        fixed = [
-            f"{name} == {size}  # a T1 file's arguments fit this size only" for name, size in problem.items()
-        ]
+        fixed = [f"{name} == {size}  # a T1 file's arguments fit this size only" for name, size in problem.items()]
         return {
             "name": kernel.kernel_name,
             "source": self._source(),
@@ -184,9 +176,7 @@ class _Translation:
 
     def _contents(self, given: t1_model.Contents, name: str, element: str, count: int, where: str) -> Array:
         if count > MAX_MADE_ELEMENTS:
-            raise InputError(
-                f"{where}: FillType {given.fill_type} takes at most {MAX_MADE_ELEMENTS:,} elements"
-            )
+            raise InputError(f"{where}: FillType {given.fill_type} takes at most {MAX_MADE_ELEMENTS:,} elements")
         match given.fill_type:
             case "Constant":
                 return np.full(count, given.fill_value or 0)
@@ -195,23 +185,17 @@ class _Translation:
                 top = 1 if given.fill_value is None else given.fill_value
                 return (np.random.default_rng(seed).random(count) * top).astype(element)
             case "Generator":
-                return Expression(given.data_source, f"{where}: DataSource").column(
-                    {"i": np.arange(count)}, count
-                )
+                return Expression(given.data_source, f"{where}: DataSource").column({"i": np.arange(count)}, count)
             case "BinaryRaw":
                 file, wanted = self._path.parent / given.data_source, count * np.dtype(element).itemsize
                 if not file.is_file() or file.stat().st_size != wanted:
-                    raise InputError(
-                        f"{where}: DataSource {file} must be a file of {wanted:,} bytes, by Size and Type"
-                    )
+                    raise InputError(f"{where}: DataSource {file} must be a file of {wanted:,} bytes, by Size and Type")
                 return np.fromfile(file, element)
 
     def _verification(self, arguments: list[dict[str, Any]]) -> dict[str, Any]:
         """Marks the references' targets as outputs. As in KTT, the last tolerance holds for them all."""
         buffers = {
-            given.name: table
-            for given, table in zip(self._kernel.arguments, arguments, strict=True)
-            if "fill" in table
+            given.name: table for given, table in zip(self._kernel.arguments, arguments, strict=True) if "fill" in table
         }
         verify: dict[str, Any] = {}
         for reference in self._kernel.reference_arguments:

@@ -49,9 +49,9 @@ class Argument(Contents):
 
 class ReferenceArgument(Contents):
     target_name: str
-    validation_method: Literal[
-        "AbsoluteDifference", "SideBySideComparison", "SideBySideRelativeComparison"
-    ] = "SideBySideComparison"
+    validation_method: Literal["AbsoluteDifference", "SideBySideComparison", "SideBySideRelativeComparison"] = (
+        "SideBySideComparison"
+    )
     validation_threshold: float = Field(1e-4, ge=0)
 
 

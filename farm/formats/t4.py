@@ -130,9 +130,7 @@ def render(run: Run) -> str:
         "tunefarm": run.identity.model_dump(mode="json"),
     }
     results = ",\n".join(json.dumps(_result(run, each)) for each in run.measurements)
-    return (
-        f'{{"schema_version": "1.0.0",\n"metadata": {json.dumps(metadata)},\n"results": [\n{results}\n]}}\n'
-    )
+    return f'{{"schema_version": "1.0.0",\n"metadata": {json.dumps(metadata)},\n"results": [\n{results}\n]}}\n'
 
 
 def _result(run: Run, measurement: Measurement) -> dict[str, Any]:

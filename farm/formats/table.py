@@ -68,9 +68,7 @@ def require(path: Path, table: pd.DataFrame, column: str, holds: "pd.Series[bool
     for row in np.flatnonzero(~holds)[:1]:
         cell = table[column].iloc[row]
         found = "is empty" if pd.isna(cell) else f"is '{cell}'"
-        raise InputError(
-            f"{path}, data row {row + 1} ({table.iloc[row, 0]}): '{column}' {found}, but must be {wanted}"
-        )
+        raise InputError(f"{path}, data row {row + 1} ({table.iloc[row, 0]}): '{column}' {found}, but must be {wanted}")
 
 
 def write_table(frame: pd.DataFrame, path: Path, *, header: bool = True) -> None:
@@ -196,9 +194,7 @@ def _fit(rows: list[_Row], known: dict[str, str]) -> tuple[int, int, bool]:
 def _without_title(rows: list[_Row], names: Sequence[str], numbers: Sequence[str]) -> list[_Row]:
     """Skips the first rows with nothing where numbers belong."""
     for start, (_, cells) in enumerate(rows):
-        if any(
-            re.match(r"[-+.,]?\d", cell) for name, cell in zip(names, cells, strict=False) if name in numbers
-        ):
+        if any(re.match(r"[-+.,]?\d", cell) for name, cell in zip(names, cells, strict=False) if name in numbers):
             return rows[start:]
     return rows
 

@@ -43,9 +43,7 @@ class Identity(pydantic.BaseModel):
     compute_units: int = pydantic.Field(default=0, ge=0, lt=2**31)
     clock: Clock = Clock.EVENT
 
-    def series(
-        self, origin: str, parameters: list[str], measurements: Sequence[Measurement]
-    ) -> ImportedSeries:
+    def series(self, origin: str, parameters: list[str], measurements: Sequence[Measurement]) -> ImportedSeries:
         """The first measurement keeps the parameters' order, as Kernel Tuner refuses a cache in another."""
         measurements = [
             *(replace(each, details={ORDER: parameters}) for each in measurements[:1]),

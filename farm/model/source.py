@@ -6,9 +6,7 @@ from farm.model.values import Value, Values
 
 IDENTIFIER = re.compile(r"\b[A-Za-z_]\w*", re.ASCII)
 
-_COMMENT_OR_LITERAL = re.compile(
-    r"""//(?:\\\n|[^\n])*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'""", re.DOTALL
-)
+_COMMENT_OR_LITERAL = re.compile(r"""//(?:\\\n|[^\n])*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'""", re.DOTALL)
 
 
 def without_comments(text: str) -> str:

@@ -1,6 +1,7 @@
 """The model's values as JSON, checked on the way in."""
 
 import functools
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 from pydantic import TypeAdapter
@@ -8,9 +9,7 @@ from pydantic import TypeAdapter
 T = TypeVar("T")
 
 
-@functools.cache
-def _adapter(kind: Any) -> TypeAdapter[Any]:
-    return TypeAdapter(kind)
+_adapter: Callable[[Any], TypeAdapter[Any]] = functools.cache(TypeAdapter)
 
 
 def encode(value: object) -> str:

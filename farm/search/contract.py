@@ -17,9 +17,7 @@ class StrategyContract:
     def test_proposes_each_allowed_configuration_once_and_then_ends(self) -> None:
         space = _small()
         proposed = _search(self.strategy(space), 10 * space.raw_size)
-        assert sorted(map(canonical, proposed)) == sorted(
-            map(canonical, space.configurations(space.points()))
-        )
+        assert sorted(map(canonical, proposed)) == sorted(map(canonical, space.configurations(space.points())))
 
     def test_a_seed_fixes_the_proposals(self) -> None:
         first, second = (_search(self.strategy(_small(), seed=7), 30) for _ in range(2))

@@ -85,9 +85,7 @@ class Guided(Strategy):
     @cached_property
     def _winners_elsewhere(self) -> tuple[Points, Floats]:
         """The sources' fastest configurations, and the speed of each at every source."""
-        points = self._candidates.among(
-            np.concatenate([each.winners(self._random) for each in self._sources])
-        )
+        points = self._candidates.among(np.concatenate([each.winners(self._random) for each in self._sources]))
         points = self._random.permutation(points)
         return points, np.column_stack([source.speeds(points) for source in self._sources])
 

@@ -63,9 +63,7 @@ class Recording:
                     "different times; keep one row for each configuration"
                 )
 
-    def replay(
-        self, settings: Settings, priors: Sequence[Sequence[Result]] = (), batch: int = BATCH
-    ) -> Replayed:
+    def replay(self, settings: Settings, priors: Sequence[Sequence[Result]] = (), batch: int = BATCH) -> Replayed:
         """One search. The strategy sees a time only after it has proposed that row's whole batch."""
         name = settings.strategy or default_strategy(limited=settings.limited)
         strategy = find_strategy(name)(self._space, seed=settings.seed, priors=priors)

@@ -55,9 +55,7 @@ class Store:
 
     def insert_new(self, table: sa.Table) -> Any:
         """An INSERT that passes over the rows that are already there."""
-        return (
-            sqlite.insert(table) if self._is_sqlite else postgresql.insert(table)
-        ).on_conflict_do_nothing()
+        return (sqlite.insert(table) if self._is_sqlite else postgresql.insert(table)).on_conflict_do_nothing()
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[sa.Connection]:
@@ -102,9 +100,7 @@ def _url(location: str, label: str) -> sa.URL:
     try:
         url = sa.make_url(location)
     except (sa.exc.ArgumentError, ValueError):
-        raise InputError(
-            f"--db {label}: not a valid URL; percent-encode a password's special signs"
-        ) from None
+        raise InputError(f"--db {label}: not a valid URL; percent-encode a password's special signs") from None
     if "@" in (url.host or ""):
         raise InputError(f"--db {label}: write an @ in the password as %40")
     if url.get_backend_name() in ("postgres", "postgresql"):

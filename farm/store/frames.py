@@ -21,7 +21,7 @@ _MEASUREMENT_COLUMNS = (
     "card",
     "message",
 )
-_TYPES = {
+_TYPES: dict[str, Any] = {
     **dict.fromkeys(("time_ms", "flops", "bytes", "transfer_bytes", "transfer_ms"), float),
     **dict.fromkeys(("verified", "finished"), bool),
     **dict.fromkeys(("id", "series", "attempt", "submitted", "compute_units"), "int64"),
@@ -40,20 +40,14 @@ def series(
     """Indexed by id. `kernels` are names of kernels or of entries, in any case; `devices` are filters."""
     check_filters(devices)
     own = [column for column in SERIES.c if column.name not in ("device_id", "attempt", "redo")]
-    query = sa.select(*own, *(DEVICE.c[name] for name in (*TAG_NAMES, "driver", "compute_units"))).join(
-        DEVICE
-    )
+    query = sa.select(*own, *(DEVICE.c[name] for name in (*TAG_NAMES, "driver", "compute_units"))).join(DEVICE)
     if kernels:
         names = [sa.func.lower(name) for name in kernels]
-        query = query.where(
-            sa.func.lower(SERIES.c.kernel).in_(names) | sa.func.lower(SERIES.c.entry).in_(names)
-        )
+        query = query.where(sa.func.lower(SERIES.c.kernel).in_(names) | sa.func.lower(SERIES.c.entry).in_(names))
     if precision:
         query = query.where(SERIES.c.precision == precision)
     if sweeps is not None:
-        query = query.where(
-            SERIES.c.id.in_(sa.select(PROGRESS.c.series_id).where(PROGRESS.c.sweep_id.in_(sweeps)))
-        )
+        query = query.where(SERIES.c.id.in_(sa.select(PROGRESS.c.series_id).where(PROGRESS.c.sweep_id.in_(sweeps))))
     with store.reading() as connection:
         rows = connection.execute(query.order_by(SERIES.c.id)).all()
     rows = [row for row in rows if matches(Tags(**{tag: getattr(row, tag) for tag in TAG_NAMES}), devices)]
@@ -68,9 +62,7 @@ def measurements(store: Store, series: pd.DataFrame, *, extra: Sequence[str] = (
     rows: list[Any] = []
     with store.reading() as connection:
         for start in range(0, len(ids), _IDS_A_QUERY):
-            result = connection.execute(
-                query.where(MEASUREMENT.c.series_id.in_(ids[start : start + _IDS_A_QUERY]))
-            )
+            result = connection.execute(query.where(MEASUREMENT.c.series_id.in_(ids[start : start + _IDS_A_QUERY])))
             # The driver's own tuples: wrapping a million of them takes longer than the query.
             rows += result.cursor.fetchall()
     return _frame(rows, query).sort_values("id", ignore_index=True)

@@ -79,9 +79,7 @@ def _add_series(store: Store, connection: sa.Connection, alike: Sequence[Importe
         connection.execute(
             store.insert_new(MEASUREMENT), measurements.rows(series_id, new, Purpose.SEARCH, attempt, "")
         )
-        connection.execute(
-            sa.update(SERIES).where(SERIES.c.id == series_id).values(submitted=number, finished=True)
-        )
+        connection.execute(sa.update(SERIES).where(SERIES.c.id == series_id).values(submitted=number, finished=True))
     return len(new)
 
 

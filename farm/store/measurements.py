@@ -83,9 +83,7 @@ def standings(store: Store, series_id: int, among: Collection[str] | None = None
         query = query.where(_M.configuration.in_(among))
     found: dict[str, Standing] = {}
     with store.reading() as connection:
-        for purpose, configuration, status, time_ms, attempt, card in connection.execute(
-            query.order_by(_M.id)
-        ):
+        for purpose, configuration, status, time_ms, attempt, card in connection.execute(query.order_by(_M.id)):
             before = found.get(configuration)
             if purpose == Purpose.SEARCH and (before is None or attempt > before.attempt):
                 found[configuration] = Standing(configuration, status, time_ms, attempt, card)
@@ -120,9 +118,7 @@ def fastest(store: Store, series_id: int, per_card: int) -> list[Standing]:
         .subquery()
     )
     with store.reading() as connection:
-        found = connection.execute(
-            sa.select(ranked).where(ranked.c.place <= per_card).order_by(ranked.c.time_ms)
-        )
+        found = connection.execute(sa.select(ranked).where(ranked.c.place <= per_card).order_by(ranked.c.time_ms))
         return [Standing(*row[:-1]) for row in found]
 
 
@@ -140,8 +136,7 @@ def last_finals(store: Store, series_id: int) -> tuple[int, dict[str, float]]:
         number = connection.scalar(sa.select(sa.func.max(_M.attempt)).where(finals)) or 0
         passed = (finals, _M.attempt == number, _M.status == Status.OK, ~searched_since)
         return number, {
-            row[0]: row[1]
-            for row in connection.execute(sa.select(_M.configuration, _M.time_ms).where(*passed))
+            row[0]: row[1] for row in connection.execute(sa.select(_M.configuration, _M.time_ms).where(*passed))
         }
 
 
@@ -156,11 +151,7 @@ def sample(store: Store, series_id: int, most: int) -> list[tuple[str, float | N
             found = set(connection.execute(searches))
         else:
             found = set(
-                connection.execute(
-                    searches.where(_M.status == Status.OK).order_by(_M.time_ms).limit(most // 2)
-                )
+                connection.execute(searches.where(_M.status == Status.OK).order_by(_M.time_ms).limit(most // 2))
             )
-            found |= set(
-                connection.execute(searches.where(_M.id % (2 * count // most | 1) == 0).limit(most // 2))
-            )
+            found |= set(connection.execute(searches.where(_M.id % (2 * count // most | 1) == 0).limit(most // 2)))
     return list({row.configuration: row.time_ms for row in sorted(found, key=lambda row: row.id)}.items())

@@ -30,9 +30,7 @@ class NewSeries:
 
     @property
     def key(self) -> str:
-        return fingerprint(
-            self.kernel, self.precision, self.revision, self.problem, self.device.key, self.origin
-        )
+        return fingerprint(self.kernel, self.precision, self.revision, self.problem, self.device.key, self.origin)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,15 +73,11 @@ def enrol(store: Store, sweep: int, wanted: Sequence[NewSeries], redo: Collectio
         for new in wanted:
             series_id = add(store, connection, new, sweep)
             if series_id not in known:
-                connection.execute(
-                    sa.insert(PROGRESS), {"sweep_id": sweep, "series_id": series_id, **vars(Tally())}
-                )
+                connection.execute(sa.insert(PROGRESS), {"sweep_id": sweep, "series_id": series_id, **vars(Tally())})
                 if redo:
                     reopen(connection, [series_id], redo)
             row = connection.execute(sa.select(SERIES).where(SERIES.c.id == series_id)).one()
-            enrolled.append(
-                Series(id=row.id, key=row.key, attempt=row.attempt, redo=frozenset(row.redo.split(",")))
-            )
+            enrolled.append(Series(id=row.id, key=row.key, attempt=row.attempt, redo=frozenset(row.redo.split(","))))
     return enrolled
 
 
@@ -115,9 +109,7 @@ def of_kernel(store: Store, kernel: str, entry: str | None, most: int) -> list[i
 def siblings(store: Store, series: Series) -> list[int]:
     """The same revision and problem on the other device models."""
     this = SERIES.alias()
-    alike = sa.and_(
-        *(SERIES.c[name] == this.c[name] for name in ("kernel", "precision", "revision", "problem"))
-    )
+    alike = sa.and_(*(SERIES.c[name] == this.c[name] for name in ("kernel", "precision", "revision", "problem")))
     query = sa.select(SERIES.c.id).join(this, alike).where(this.c.id == series.id, SERIES.c.id != series.id)
     with store.reading() as connection:
         return list(connection.scalars(query))

@@ -76,9 +76,7 @@ def active(store: Store, among: Collection[int] | None) -> dict[int, State]:
     """The queued and running ones among these, or, for None, among the farm's."""
     owned = ~SWEEP.c.is_local if among is None else SWEEP.c.id.in_(among)
     with store.reading() as connection:
-        found = connection.execute(
-            sa.select(SWEEP.c.id, SWEEP.c.state).where(_ACTIVE, owned).order_by(SWEEP.c.id)
-        )
+        found = connection.execute(sa.select(SWEEP.c.id, SWEEP.c.state).where(_ACTIVE, owned).order_by(SWEEP.c.id))
         return {row.id: State(row.state) for row in found}
 
 
@@ -88,21 +86,15 @@ def move(store: Store, sweep: int, source: State, target: State, note: str = "")
     if target == State.RUNNING:
         changes["started_at"] = sa.func.coalesce(SWEEP.c.started_at, time.time())
     with store.writing() as connection:
-        moved = connection.execute(
-            sa.update(SWEEP).where(SWEEP.c.id == sweep, SWEEP.c.state == source).values(changes)
-        )
+        moved = connection.execute(sa.update(SWEEP).where(SWEEP.c.id == sweep, SWEEP.c.state == source).values(changes))
         return bool(moved.rowcount)
 
 
-def save_progress(
-    store: Store, tallies: Mapping[tuple[int, int], Tally], alive: Collection[int] = ()
-) -> None:
+def save_progress(store: Store, tallies: Mapping[tuple[int, int], Tally], alive: Collection[int] = ()) -> None:
     """`tallies` are by sweep and series. The sweeps in `alive` are marked as still having their owner."""
     with store.writing() as connection:
         if tallies:
-            row = (PROGRESS.c.sweep_id == sa.bindparam("sweep")) & (
-                PROGRESS.c.series_id == sa.bindparam("series")
-            )
+            row = (PROGRESS.c.sweep_id == sa.bindparam("sweep")) & (PROGRESS.c.series_id == sa.bindparam("series"))
             changes = [{"sweep": key[0], "series": key[1], **vars(tally)} for key, tally in tallies.items()]
             connection.execute(sa.update(PROGRESS).where(row), changes)
         if alive:
@@ -117,9 +109,7 @@ def stop(store: Store, sweep: int, state: State) -> State:
         return State(_row(connection, sweep).state)
 
 
-def reopen(
-    store: Store, sweep: int, *, statuses: Collection[Status] = (), devices: Collection[str] = ()
-) -> bool:
+def reopen(store: Store, sweep: int, *, statuses: Collection[Status] = (), devices: Collection[str] = ()) -> bool:
     """Queues it again, with the jobs that ended in `statuses` missing and more `devices` filters.
 
     Returns False for a sweep of `farm tune`, whose jobs are reopened for the next such run instead.
@@ -127,9 +117,7 @@ def reopen(
     with store.writing() as connection:
         row = _row(connection, sweep)
         if statuses:
-            series.reopen(
-                connection, sa.select(PROGRESS.c.series_id).where(PROGRESS.c.sweep_id == sweep), statuses
-            )
+            series.reopen(connection, sa.select(PROGRESS.c.series_id).where(PROGRESS.c.sweep_id == sweep), statuses)
         if row.is_local:
             return False
         settings = wire.decode(Settings, row.settings)
@@ -143,27 +131,22 @@ def progress(store: Store, ids: Collection[int] | None = None, *, latest: int = 
     """Of these sweeps, or else of those that are not over and of the `latest`."""
     newest = sa.select(SWEEP.c.id).order_by(SWEEP.c.id.desc()).limit(latest)
     chosen = (
-        _ACTIVE | SWEEP.c.id.in_(newest)
-        if ids is None
-        else SWEEP.c.id.in_([each for each in ids if 0 < each < 2**31])
+        _ACTIVE | SWEEP.c.id.in_(newest) if ids is None else SWEEP.c.id.in_([each for each in ids if 0 < each < 2**31])
     )
     with store.reading() as connection:
         sweeps = connection.execute(sa.select(*_ALL_BUT_PLAN).where(chosen).order_by(SWEEP.c.id)).all()
         for missing in set(ids or ()) - {row.id for row in sweeps}:
             _row(connection, missing)
-        query = (
-            sa.select(PROGRESS, SERIES.c.problem, SERIES.c.device_id).join(SERIES).join(SWEEP).where(chosen)
-        )
+        query = sa.select(PROGRESS, SERIES.c.problem, SERIES.c.device_id).join(SERIES).join(SWEEP).where(chosen)
         rows = connection.execute(query.order_by(SERIES.c.id)).all()
         used = DEVICE.c.id.in_({row.device_id for row in rows})
         devices = {
-            row.id: wire.decode(Device, row.details)
-            for row in connection.execute(sa.select(DEVICE).where(used))
+            row.id: wire.decode(Device, row.details) for row in connection.execute(sa.select(DEVICE).where(used))
         }
         parts = defaultdict(list)
         for row in rows:
-            counts = {field.name: getattr(row, field.name) for field in fields(Tally)}
-            tally = Tally(**counts | {"state": State(row.state)})
+            counts = {field.name: getattr(row, field.name) for field in fields(Tally) if field.name != "state"}
+            tally = Tally(state=State(row.state), **counts)
             parts[row.sweep_id].append(
                 SeriesProgress(
                     series=row.series_id,
@@ -185,9 +168,7 @@ def _progress(row: Any, parts: tuple[SeriesProgress, ...], is_led: bool) -> Swee
         note = "waiting for a coordinator: start `farm serve` on this store"
     if state.is_over:
         parts = tuple(
-            each
-            if each.tally.state.is_over
-            else replace(each, tally=replace(each.tally, state=state, note=""))
+            each if each.tally.state.is_over else replace(each, tally=replace(each.tally, state=state, note=""))
             for each in parts
         )
     return SweepProgress(

@@ -41,6 +41,4 @@ def find_sweeps(targets: Sequence[str | Path | Sweep], request: SuiteRequest) ->
     known += [name for each in wanted for name in each.settable()]
     for name in values.keys() - set(known):
         raise InputError(f"--set {name}: no such problem size or parameter; {suggest(name, known)}")
-    return [
-        each.narrowed({name: values[name] for name in each.settable() if name in values}) for each in wanted
-    ]
+    return [each.narrowed({name: values[name] for name in each.settable() if name in values}) for each in wanted]

@@ -88,9 +88,7 @@ def _check_kernels(plan: Plan, code: str) -> None:
     for kernel, names in launched:
         if kernel not in words | macros and not re.search(r"##|#\s*include", code):
             present = re.findall(r"kernel\b[^;{]*?\bvoid\s+(\w+)\s*\(", code)
-            raise InputError(
-                f"{plan.origin}: kernel: the source has no '{kernel}'; {suggest(kernel, present)}"
-            )
+            raise InputError(f"{plan.origin}: kernel: the source has no '{kernel}'; {suggest(kernel, present)}")
         signatures = re.findall(rf"\bvoid\s+{kernel}\s*\(([^{{;]*)\)\s*{{", code)
         if len(signatures) != 1 or re.search(r"[#(]", signatures[0]) or kernel in macros:
             continue

@@ -156,9 +156,7 @@ class VerifyTable(Table):
 
     @property
     def ways(self) -> list[str]:
-        return [
-            way for way in ("reference", "expected", "kernel", "baseline") if getattr(self, way) is not None
-        ]
+        return [way for way in ("reference", "expected", "kernel", "baseline") if getattr(self, way) is not None]
 
 
 class MeasureTable(Table):
@@ -240,9 +238,7 @@ class Declaration(Table):
         if self.verify.expected is not None and self.verify.expected.keys() != set(self.outputs):
             raise ValueError(f"verify.expected must name exactly the outputs: {', '.join(self.outputs)}")
         for name in (self.verify.baseline or {}).keys() - self.parameters.keys():
-            raise ValueError(
-                f"verify.baseline: '{name}' is not a parameter; {suggest(name, self.parameters)}"
-            )
+            raise ValueError(f"verify.baseline: '{name}' is not a parameter; {suggest(name, self.parameters)}")
         for name, values in self.parameters.items():
             if self.verify.baseline is not None and len(values) > 1 and name not in self.verify.baseline:
                 raise ValueError(f"verify.baseline needs a value for {name}")

@@ -81,9 +81,7 @@ class Expression:
                 return {name}
             case ast.Attribute(value=ast.Name(id="device"), attr=attribute):
                 return {f"device.{attribute}"}
-            case ast.Call(func=ast.Name(id=name), args=arguments, keywords=[]) if (
-                name in arithmetic.FUNCTIONS
-            ):
+            case ast.Call(func=ast.Name(id=name), args=arguments, keywords=[]) if name in arithmetic.FUNCTIONS:
                 if len(arguments) not in arithmetic.FUNCTIONS[name][1]:
                     raise self._error(f"gives {name} the wrong number of arguments")
                 children = list(arguments)

@@ -141,9 +141,7 @@ class Instance:
     def _reference_job(self) -> Job | None:
         verify = self._declared.verify
         if verify.baseline is not None:
-            baseline = {
-                name: values[0] for name, values in self._declared.parameters.items()
-            } | verify.baseline
+            baseline = {name: values[0] for name, values in self._declared.parameters.items()} | verify.baseline
             if not self.admits(baseline, outsider=True):
                 raise InputError(
                     f"{self.plan.origin}: verify.baseline breaks a constraint for {describe(self.problem)}"
@@ -158,23 +156,17 @@ class Instance:
             arguments=verify.arguments,
         )
         # It shares its source with the tuned kernel, which needs some configuration's macros to compile.
-        points = (
-            next(self.space.chunks()) if self.space.size else self.space.sample(1, np.random.default_rng(0))
-        )
+        points = next(self.space.chunks()) if self.space.size else self.space.sample(1, np.random.default_rng(0))
         return self._jobs(self.space.configurations(points[:1]), {"verify.": launch})[0]
 
     def _jobs(self, configurations: Sequence[Values], launches: dict[str, LaunchTable]) -> list[Job]:
         rows = len(configurations)
         if not rows:
             return []
-        columns = {
-            name: column_of([each[name] for each in configurations]) for name in self._declared.parameters
-        }
+        columns = {name: column_of([each[name] for each in configurations]) for name in self._declared.parameters}
         scope = self._scope | columns
         launched = _by_row([self._launches(table, field, scope, rows) for field, table in launches.items()])
-        options = _by_row(
-            [self._option(each.value, each.when, scope, rows) for each in self._declared.options]
-        )
+        options = _by_row([self._option(each.value, each.when, scope, rows) for each in self._declared.options])
         arguments = _by_row([self._arguments(table, scope, rows) for table in self._varying_arguments])
         defined = _by_row([self._defines(name, scope, rows) for name in self._declared.defines])
         jobs = [
@@ -185,9 +177,7 @@ class Instance:
                 arguments=row[2],
                 defines=dict(row[3]) or None,
             )
-            for configuration, *row in zip(
-                configurations, launched, options, arguments, defined, strict=False
-            )
+            for configuration, *row in zip(configurations, launched, options, arguments, defined, strict=False)
         ]
         if launches and not all(job.launches for job in jobs):
             raise InputError(f"{self.plan.origin}: launches: every 'when' is false, so nothing would run")
@@ -197,16 +187,12 @@ class Instance:
         wanted = self._parse(table.when, f"{field}when").holds(scope, rows)
         if not (count := int(wanted.sum())):
             return [None] * rows
-        scope = {
-            name: value[wanted] if isinstance(value, np.ndarray) else value for name, value in scope.items()
-        }
+        scope = {name: value[wanted] if isinstance(value, np.ndarray) else value for name, value in scope.items()}
         global_sizes = self._sizes(table.global_size, f"{field}global_size", scope, count)
         local_sizes = self._sizes(table.local_size or [], f"{field}local_size", scope, count)
         names = None if table.arguments is None else tuple(table.arguments)
         launches = (
-            Launch(
-                kernel=table.kernel, global_size=global_size, local_size=local_size or None, arguments=names
-            )
+            Launch(kernel=table.kernel, global_size=global_size, local_size=local_size or None, arguments=names)
             for global_size, local_size in zip(global_sizes, local_sizes, strict=False)
         )
         return [next(launches) if is_wanted else None for is_wanted in wanted.tolist()]
@@ -225,12 +211,8 @@ class Instance:
         field = f"argument '{table.name}'"
         if table.value:
             parts = [self._numbers(part, field, scope, rows) for part in table.value]
-            values = (
-                zip(*parts, strict=True) if len(parts) == 2 else self._fitting(parts[0], table.type, field)
-            )
-            return [
-                Argument(name=table.name, type=table.type, role="scalar", value=value) for value in values
-            ]
+            values = zip(*parts, strict=True) if len(parts) == 2 else self._fitting(parts[0], table.type, field)
+            return [Argument(name=table.name, type=table.type, role="scalar", value=value) for value in values]
         if isinstance(table.fill, int | float):
             self._fitting([table.fill], table.type, f"{field} fill")
         shapes = list(self._sizes(table.shape or [], f"{field} shape", scope, rows))
@@ -242,8 +224,7 @@ class Instance:
         alike = table.model_dump(include={"name", "type", "fill", "output"})
         blob = self.plan.inputs.get(canonical(self.problem), {}).get(table.name, table.blob)
         return [
-            Argument(role="local" if table.local else "buffer", shape=shape, blob=blob, **alike)
-            for shape in shapes
+            Argument(role="local" if table.local else "buffer", shape=shape, blob=blob, **alike) for shape in shapes
         ]
 
     def _fitting(self, values: list[Any], type_name: str, field: str) -> list[Any]:
@@ -259,9 +240,7 @@ class Instance:
             raise InputError(f"{self.plan.origin}: {field}: {value} does not fit the type {type_name}")
         return [float(value) if kind in "fc" else int(value) for value in values]
 
-    def _sizes(
-        self, formulas: Sequence[Formula], field: str, scope: Scope, rows: int
-    ) -> Iterator[tuple[int, ...]]:
+    def _sizes(self, formulas: Sequence[Formula], field: str, scope: Scope, rows: int) -> Iterator[tuple[int, ...]]:
         columns = []
         for formula in formulas:
             sizes = self._numbers(formula, field, scope, rows)

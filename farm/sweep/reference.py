@@ -54,9 +54,7 @@ class Reference:
         given: dict[str, Any] = {}
         for name, parameter in inspect.signature(self.function).parameters.items():
             if parameter.kind is parameter.VAR_KEYWORD:
-                given |= {
-                    name: _value(argument, blob) for name, argument in arguments.items() if name not in given
-                }
+                given |= {name: _value(argument, blob) for name, argument in arguments.items() if name not in given}
             elif name in arguments:
                 given[name] = _value(arguments[name], blob)
             elif name in instance.problem:
@@ -72,9 +70,7 @@ class Reference:
         if not isinstance(returned, Mapping) or returned.keys() != set(outputs):
             shape = ", ".join(f'"{name}": array' for name in outputs)
             raise InputError(f"{where} must return {{{shape}}}: every output, and nothing else")
-        return {
-            name: as_bytes(returned[name], arguments[name].type, f"{where}: '{name}'") for name in outputs
-        }
+        return {name: as_bytes(returned[name], arguments[name].type, f"{where}: '{name}'") for name in outputs}
 
 
 def as_bytes(values: Any, type_name: str, where: str) -> bytes:

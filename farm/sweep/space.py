@@ -43,22 +43,17 @@ class Space:
         self.radices = [len(values) for values in parameters.values()]
         self.raw_size = math.prod(self.radices)
         if self.raw_size > MAX_RAW_POINTS:
-            raise InputError(
-                f"{where}: [parameters] span more than 2**62 points, the limit; shorten the lists"
-            )
+            raise InputError(f"{where}: [parameters] span more than 2**62 points, the limit; shorten the lists")
         self._scope = scope or {}
         self._constraints = constraints
         self._values = {name: column_of(values) for name, values in parameters.items()}
         self._depths = {name: depth for depth, name in enumerate(parameters, 1)}
         self._strides = {name: math.prod(self.radices[depth:]) for name, depth in self._depths.items()}
         self._positions = {
-            name: {value: position for position, value in enumerate(values)}
-            for name, values in parameters.items()
+            name: {value: position for position, value in enumerate(values)} for name, values in parameters.items()
         }
         # A constraint applies as soon as its last parameter has a value, which prunes early.
-        self._due = [
-            max((self._depths.get(name, 0) for name in each.names), default=0) for each in constraints
-        ]
+        self._due = [max((self._depths.get(name, 0) for name in each.names), default=0) for each in constraints]
         self._last_to_remove: Expression | None = None
 
     @cached_property
@@ -129,11 +124,7 @@ class Space:
 
     def digits(self, points: Points) -> Points:
         """A row per point, with each value's position in its list."""
-        return (
-            points[:, None]
-            // np.array(list(self._strides.values()), np.int64)
-            % np.array(self.radices, np.int64)
-        )
+        return points[:, None] // np.array(list(self._strides.values()), np.int64) % np.array(self.radices, np.int64)
 
     def from_digits(self, digits: Points) -> Points:
         return digits @ np.array(list(self._strides.values()), np.int64)
@@ -150,9 +141,7 @@ class Space:
         if configuration.keys() != self.parameters.keys():
             return None
         try:
-            return sum(
-                self._positions[name][value] * self._strides[name] for name, value in configuration.items()
-            )
+            return sum(self._positions[name][value] * self._strides[name] for name, value in configuration.items())
         except KeyError:
             return None
 
@@ -183,10 +172,7 @@ class Space:
         """The first constraint, in the order written, after which nothing is left."""
         for count, constraint in enumerate(self._constraints, 1):
             try:
-                if (
-                    next(Space(self.parameters, self._constraints[:count], self._scope).chunks(), None)
-                    is None
-                ):
+                if next(Space(self.parameters, self._constraints[:count], self._scope).chunks(), None) is None:
                     return constraint
             except TooLargeToListError:
                 continue

@@ -47,9 +47,7 @@ class Sweep:
         if isinstance(keys.get("arguments"), Mapping):
             keys["arguments"] = _argument_tables(keys["arguments"], outputs, origin)
         elif outputs:
-            raise InputError(
-                f"{origin}: outputs goes with a mapping of arguments; in a list, set output=True"
-            )
+            raise InputError(f"{origin}: outputs goes with a mapping of arguments; in a list, set output=True")
         if reference:
             keys["verify"] = {**keys.get("verify", {}), "reference": reference}
         keys = _plain(keys)
@@ -97,8 +95,7 @@ class Sweep:
         """A copy with these values for its problem sizes and parameters."""
         for name in values.keys() - set(self.settable()):
             raise InputError(
-                f"--set {name}: {self._origin} has no such problem size or parameter; "
-                + suggest(name, self.settable())
+                f"--set {name}: {self._origin} has no such problem size or parameter; " + suggest(name, self.settable())
             )
         keys = self.declaration.model_dump(exclude_defaults=True)
         for table in {"problem", "parameters"} & keys.keys():
@@ -149,9 +146,7 @@ class Sweep:
         def keep_array(array: Any, name: str, field: str) -> str:
             if types.get(name) not in TYPES:
                 return ""  # The declaration's own message about the name or type follows.
-            values = (
-                _load_array(folder / array, f"{origin}: {field}") if isinstance(array, str | Path) else array
-            )
+            values = _load_array(folder / array, f"{origin}: {field}") if isinstance(array, str | Path) else array
             return _keep(self._blobs, as_bytes(values, types[name], f"{origin}: {field}"))
 
         for table in tables:
@@ -159,12 +154,8 @@ class Sweep:
             if callable(fill):
                 self._makers[str(table.get("name"))] = table.pop("fill")
                 table["maker"] = Reference.of(fill).version
-            elif isinstance(fill, np.ndarray | Path) or (
-                isinstance(fill, str) and fill.lower().endswith(".npy")
-            ):
-                table["blob"] = keep_array(
-                    table.pop("fill"), str(table.get("name")), f"fill of '{table.get('name')}'"
-                )
+            elif isinstance(fill, np.ndarray | Path) or (isinstance(fill, str) and fill.lower().endswith(".npy")):
+                table["blob"] = keep_array(table.pop("fill"), str(table.get("name")), f"fill of '{table.get('name')}'")
         if isinstance(verify := keys.get("verify"), dict):
             if isinstance(arrays := verify.get("expected"), dict):
                 verify["expected"] = {
@@ -190,9 +181,7 @@ def _load_array(path: Path, where: str) -> Any:
     except OSError as error:
         raise InputError(f"{where}: cannot read {path}: {error.strerror}") from error
     except (ValueError, EOFError) as error:
-        raise InputError(
-            f"{where}: {path} is not a whole .npy file of numbers; write it with numpy.save"
-        ) from error
+        raise InputError(f"{where}: {path} is not a whole .npy file of numbers; write it with numpy.save") from error
 
 
 def _take_include_folders(keys: dict[str, Any], base: Path) -> list[Path]:
@@ -215,9 +204,7 @@ def _plain(value: Any, key: str = "") -> Any:
     return [_plain(each) for each in value] if isinstance(value, list | tuple | range) else value
 
 
-def _argument_tables(
-    arguments: Mapping[str, Any], outputs: Sequence[str], origin: str
-) -> list[dict[str, Any]]:
+def _argument_tables(arguments: Mapping[str, Any], outputs: Sequence[str], origin: str) -> list[dict[str, Any]]:
     outputs = [outputs] if isinstance(outputs, str) else outputs
     for name in set(outputs) - arguments.keys():
         raise InputError(f"{origin}: outputs: no argument is named '{name}'; {suggest(name, arguments)}")
@@ -233,8 +220,6 @@ def _argument_tables(
             parts = [number.real, number.imag] if isinstance(number, complex) else number
             table = {"type": given.dtype.name, "value": parts}
         else:
-            raise InputError(
-                f"{origin}: argument '{name}' needs a type: give an array, or e.g. numpy.int32(5)"
-            )
+            raise InputError(f"{origin}: argument '{name}' needs a type: give an array, or e.g. numpy.int32(5)")
         tables.append({"name": name, "output": name in outputs, **table})
     return tables

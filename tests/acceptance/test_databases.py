@@ -23,12 +23,8 @@ verify = { baseline = { UNUSED = 1 } }
 def tuner_file(stage, times):
     header = {"kernel_family": f"xdot_{stage}", "precision": "32", "arg_n": "4096"}
     tags = {"type": "GPU", "vendor": "NVIDIA", "architecture": "SM9.0", "name": "=H100"}
-    results = [
-        {"time": time, "parameters": {f"WGS{stage}": size, "PRECISION": 32}} for size, time in times.items()
-    ]
-    return json.dumps(
-        header | {f"clblast_device_{tag}": text for tag, text in tags.items()} | {"results": results}
-    )
+    results = [{"time": time, "parameters": {f"WGS{stage}": size, "PRECISION": 32}} for size, time in times.items()]
+    return json.dumps(header | {f"clblast_device_{tag}": text for tag, text in tags.items()} | {"results": results})
 
 
 def test_from_other_tuners_files_to_every_export(farm, tmp_path, store_location):
@@ -61,9 +57,7 @@ def test_from_other_tuners_files_to_every_export(farm, tmp_path, store_location)
 
     farm.run("export", "clblast-headers", "-o", "in/kernels")
     assert 'Name{"=H100' in (tmp_path / "in/kernels/xdot/xdot_32.hpp").read_text()
-    assert (
-        "must name src/database/kernels" in farm.run("export", "clblast-headers", "-o", "in", status=2).stderr
-    )
+    assert "must name src/database/kernels" in farm.run("export", "clblast-headers", "-o", "in", status=2).stderr
 
 
 def test_an_overlay_serves_its_own_devices_and_a_failed_export_keeps_the_old_file(farm, tmp_path):

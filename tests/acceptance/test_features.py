@@ -49,9 +49,7 @@ def labelled(tmp_path_factory):
 def test_one_command_labels_a_folder(labelled):
     table = read_features(labelled.folder / "t.csv")
     assert list(table)[:20] == list(LABELLED)
-    assert table[
-        ["benchmark", "dataset", "transfer", "wgsize_cpu", "wgsize_gpu", "localmem"]
-    ].to_numpy().tolist() == [
+    assert table[["benchmark", "dataset", "transfer", "wgsize_cpu", "wgsize_gpu", "localmem"]].to_numpy().tolist() == [
         ["mine-mixed-good", str(size), (8 + 2 * 4) * size + 16, 32, 32, 2] for size in (256, 512)
     ]
     assert "left out mine-mixed-ones: input-insensitive" in labelled.notices
@@ -67,9 +65,7 @@ def test_runtimes_are_those_of_the_labelled_table(labelled):
 
 def test_two_cpus_need_naming(labelled):
     assert "--cpu TEXT" in labelled.run("export", "features", "-o", "x.csv", status=2).stderr
-    labelled.run(
-        "export", "features", "-o", "x.parquet", "--gpu", "basic", "--group-by", "prog", "--suite", "mine"
-    )
+    labelled.run("export", "features", "-o", "x.parquet", "--gpu", "basic", "--group-by", "prog", "--suite", "mine")
     assert set(pd.read_parquet(labelled.folder / "x.parquet")["Group"]) == {"mine-mixed-"}
 
 
@@ -98,9 +94,7 @@ def test_a_sweep_file_per_configuration_with_opcode_shares(farm):
 
 def test_devices_that_disagree_on_a_clsmith_kernel_are_reported(farm):
     (farm.folder / "smith.cl").write_text(SMITH)
-    assert (
-        "devices disagree" not in farm.run("tune", "kernels:smith.cl", env={"POCL_DEVICES": "pthread"}).stdout
-    )
+    assert "devices disagree" not in farm.run("tune", "kernels:smith.cl", env={"POCL_DEVICES": "pthread"}).stdout
     faulty = {"POCL_DEVICES": "basic", "POCL_EXTRA_BUILD_FLAGS": "-DMISCOMPILED"}
     assert "devices disagree on" in farm.run("tune", "kernels:smith.cl", env=faulty).stdout
 
@@ -108,9 +102,7 @@ def test_devices_that_disagree_on_a_clsmith_kernel_are_reported(farm):
 def test_features_go_on_after_a_bad_file(farm):
     (farm.folder / "bad.cl").write_text("kernel void k() { oops; }")
     (farm.folder / "deep.cl").write_text("kernel void k(int n) { " + "n + " * 300_000 + "1; }")
-    (farm.folder / "good.cl").write_bytes(
-        "\ufeffkernel void k(global T *a) {\r\n a[0] = a[1] * 2; }".encode()
-    )
+    (farm.folder / "good.cl").write_bytes("\ufeffkernel void k(global T *a) {\r\n a[0] = a[1] * 2; }".encode())
     bad, gone, deep, good = farm.json("features", "bad.cl", "gone.cl", "deep.cl", "good.cl", "-DT=int")
     assert bad.keys() == {"file", "error"} and "undeclared identifier 'oops'" in bad["error"]
     assert "No such file" in gone["error"] and "nested very deeply" in deep["error"]
@@ -131,9 +123,7 @@ def test_a_missing_libclang_names_its_install_command(farm, library):
 
 def test_mapping(farm):
     write_table(made_up_table(), farm.folder / "t.csv")
-    scores = farm.json(
-        "mapping", "evaluate", "t.csv", "--model", "static", "--model", "grewe", "--plot", "p.png"
-    )
+    scores = farm.json("mapping", "evaluate", "t.csv", "--model", "static", "--model", "grewe", "--plot", "p.png")
     assert [score["speedup"] > 1.1 for score in scores] == [False, True, False, True]
     assert (farm.folder / "p.png").read_bytes().startswith(b"\x89PNG")
 

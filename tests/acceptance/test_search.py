@@ -43,9 +43,7 @@ def test_replay_with_a_prior(farm, tmp_path):
         gzip.compress("\n".join(["A,B,time_ms", *(f"{a},{b},{time}" for a, b, time in rows)]).encode())
     )
     (tmp_path / "there.csv").write_text("b;a;Time_ms\n4;13;0,5\n9;2;7,5\n1;1;\n")
-    found = farm.json(
-        "replay", "here.csv.gz", "--budget", 12, "--seed", 3, "--runs", 2, "--prior", "there.csv"
-    )
+    found = farm.json("replay", "here.csv.gz", "--budget", 12, "--seed", 3, "--runs", 2, "--prior", "there.csv")
     assert found["optimum_ms"] == 1
     assert [(run["seed"], run["best_ms"], len(set(run["rows"]))) for run in found["runs"]] == [
         (3, 1, 12),
@@ -89,9 +87,7 @@ def test_an_installed_strategy_is_used(farm, tmp_path):
     (about / "METADATA").write_text("Name: backwards\nVersion: 1\n")
     (about / "entry_points.txt").write_text("[tunefarm.strategies]\nbackwards = backwards:Backwards\n")
     (about.parent / "backwards.py").write_text(PLUGIN)
-    farm.run(
-        "tune", "fill.toml", "--strategy", "backwards", "--budget", 2, env={"PYTHONPATH": str(about.parent)}
-    )
+    farm.run("tune", "fill.toml", "--strategy", "backwards", "--budget", 2, env={"PYTHONPATH": str(about.parent)})
     assert sorted(each["A"] for each in measured(farm)) == [7, 8]
 
 
@@ -106,9 +102,7 @@ def test_t1_files_in_and_other_tuners_formats_out(farm, tmp_path):
 
     def outcomes(*arguments):
         jobs = farm.json("results", *arguments)
-        return {
-            (dialect(job), job["parameters"]["tile_size"]): (job["status"], job["time_ms"]) for job in jobs
-        }
+        return {(dialect(job), job["parameters"]["tile_size"]): (job["status"], job["time_ms"]) for job in jobs}
 
     ours = outcomes()
     assert len(ours) == 4 and [key for key, (status, _) in ours.items() if status != "ok"] == [("ktt", 4)]

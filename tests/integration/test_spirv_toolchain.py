@@ -51,9 +51,7 @@ def ops_modules(count):
     modules = {}
     while len(modules) < count:
         operation = operations[len(modules) % len(operations)]
-        variant = Variant(
-            operation=operation, dtype=rng.choice(operation.dtypes), layout=rng.choice(operation.layouts)
-        )
+        variant = Variant(operation=operation, dtype=rng.choice(operation.dtypes), layout=rng.choice(operation.layouts))
         each = compiled(render(variant), f"-DVW={rng.choice([1, 2, 4])}", f"-DIPT={rng.choice([1, 4])}")
         modules[each.data] = each
     return list(modules.values())

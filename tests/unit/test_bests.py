@@ -7,8 +7,7 @@ from tests.unit.frames import Frames
 def times(rows):
     """`{WGS: its time, or its status if it has none}`."""
     return {
-        parse(row.configuration)["WGS"]: row.time_ms if row.status == "ok" else row.status
-        for row in rows.itertuples()
+        parse(row.configuration)["WGS"]: row.time_ms if row.status == "ok" else row.status for row in rows.itertuples()
     }
 
 

@@ -60,8 +60,7 @@ def test_a_tuner_file_is_laid_out_as_the_tuners_are_and_reads_back():
         '  "arg_n": "4194304",\n  "arg_alpha": "2.00+0.50i",\n  "clblast_device_type": "GPU",\n'
     )
     assert text.endswith(
-        '      "time": 0.250,\n'
-        '      "parameters": {"PRECISION": 3232,"VW": 1,"WGS": 1,"WPT": 1}\n    }\n  ]\n}\n'
+        '      "time": 0.250,\n      "parameters": {"PRECISION": 3232,"VW": 1,"WGS": 1,"WPT": 1}\n    }\n  ]\n}\n'
     )
     [series] = clblast_json.read(text.encode("utf-8-sig"), PATH)
     assert (series.kernel, series.entry, series.clock) == ("xaxpy", "Xaxpy", "host")

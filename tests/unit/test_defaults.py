@@ -19,9 +19,7 @@ def find(frames, kernel, device=H100, imported=()):
 
 
 def shipped(kernel, tags, **parameters):
-    return ImportedEntry(
-        origin="clblast-headers", kernel=kernel, precision="32", tags=tags, parameters=parameters
-    )
+    return ImportedEntry(origin="clblast-headers", kernel=kernel, precision="32", tags=tags, parameters=parameters)
 
 
 def test_nothing_measured_and_nothing_valid():

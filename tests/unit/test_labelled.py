@@ -48,9 +48,7 @@ def test_constant_columns_give_numbers(rows):
     assert np.isfinite(table[[*NORMS, *AXES]]).all(axis=None)
 
 
-NAMES = pd.DataFrame(
-    {"benchmark": ["npb-3.3-BT-x_solve", "amd-app-sdk-3.0-Sort-k", "mine-f-k"], "oracle": "CPU"}
-)
+NAMES = pd.DataFrame({"benchmark": ["npb-3.3-BT-x_solve", "amd-app-sdk-3.0-Sort-k", "mine-f-k"], "oracle": "CPU"})
 
 
 @pytest.mark.parametrize(
@@ -97,9 +95,7 @@ def test_read_features_names_what_is_wrong(tmp_path, spoil, message):
 
 @pytest.mark.parametrize(("name", "header"), [("t.csv", False), ("t.csv", True), ("t.parquet", False)])
 def test_runtimes_round_trip(tmp_path, name, header):
-    table = pd.DataFrame(
-        [["p", "1024", "k", 64, 8192, 0.25, None], ["p", "B", "k", 8, 1, 2.0, 0.1]], columns=RUNTIMES
-    )
+    table = pd.DataFrame([["p", "1024", "k", 64, 8192, 0.25, None], ["p", "B", "k", 8, 1, 2.0, 0.1]], columns=RUNTIMES)
     write_runtimes(table.assign(device="one"), tmp_path / name, header=header)
     pd.testing.assert_frame_equal(farm.read_runtimes(tmp_path / name), table)
 
@@ -170,17 +166,13 @@ def test_our_trees_predict_what_scikit_learns_do():
 @pytest.mark.parametrize("spoil", [{"left": [0], "right": [0]}, {"feature": [9]}, {"score": []}])
 def test_a_broken_model_is_refused(tmp_path, spoil):
     tree = {"feature": [0], "threshold": [0], "left": [-1], "right": [-1], "score": [1]} | spoil
-    (tmp_path / "m.json").write_text(
-        json.dumps({"model": "", "features": ["mem"], "bias": 0, "trees": [tree]})
-    )
+    (tmp_path / "m.json").write_text(json.dumps({"model": "", "features": ["mem"], "bias": 0, "trees": [tree]}))
     with pytest.raises(InputError, match="is not a model"):
         Forest.load(tmp_path / "m.json")
 
 
 def test_scores():
-    table = made_up_table(4).assign(
-        runtime_cpu=1.0, runtime_gpu=[0.25, 0.25, 0.25, 16], oracle=[*["GPU"] * 3, "CPU"]
-    )
+    table = made_up_table(4).assign(runtime_cpu=1.0, runtime_gpu=[0.25, 0.25, 0.25, 16], oracle=[*["GPU"] * 3, "CPU"])
     score = evaluate(table, ["static"])[0]
     assert (score.accuracy, score.speedup, score.oracle_share) == pytest.approx((0.75, 1, 0.5))
 

@@ -103,9 +103,7 @@ def test_an_unsafe_winner_is_never_run(store):
 
 def test_a_host_without_the_library_strikes_nothing(store):
     fleet = ScriptedFleet(lambda _: None)
-    fleet.receive = lambda _: [
-        Report(ticket=fleet.report.ticket, card="", outcome=Outcome.FAILED, reason="none")
-    ]
+    fleet.receive = lambda _: [Report(ticket=fleet.report.ticket, card="", outcome=Outcome.FAILED, reason="none")]
     with pytest.raises(FarmError, match="cannot be checked on Radeon: none"):
         check(store, fleet)
     assert winners(store) == {"WGS1": 32, "WGS2": 32}

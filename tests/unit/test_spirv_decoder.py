@@ -18,9 +18,7 @@ def roles(corpus, row):
     """A letter for each word after the opcode; a capital begins an operand."""
     words = range(corpus.starts[row] + 1, corpus.ends[row])
     letters = (LETTERS[corpus.roles[word]] for word in words)
-    return "".join(
-        each if corpus.continues[word] else each.upper() for word, each in zip(words, letters, strict=True)
-    )
+    return "".join(each if corpus.continues[word] else each.upper() for word, each in zip(words, letters, strict=True))
 
 
 @pytest.mark.parametrize(
@@ -108,9 +106,7 @@ def mutated(data, rng):
             case 1:
                 words[at] = rng.choice([0, 1, 52, 2**16, 2**32 - 1, rng.randrange(20), rng.getrandbits(32)])
             case 2:
-                words[at] = words[at] & 0xFFFF0000 | rng.choice(
-                    [rng.randrange(420), rng.randrange(4400, 6500)]
-                )
+                words[at] = words[at] & 0xFFFF0000 | rng.choice([rng.randrange(420), rng.randrange(4400, 6500)])
             case 3:
                 words[at] = rng.choice(words)
             case 4:

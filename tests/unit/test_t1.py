@@ -74,9 +74,7 @@ def test_ktts_random_values_go_up_to_the_fill_value(load):
 
 def test_contents_may_come_from_a_raw_file(load, tmp_path):
     (values := np.arange(65536, dtype=np.float32)).tofile(tmp_path / "x.bin")
-    assert np.array_equal(
-        contents_of_x(load("ktt", x={"FillType": "BinaryRaw", "DataSource": "x.bin"})), values
-    )
+    assert np.array_equal(contents_of_x(load("ktt", x={"FillType": "BinaryRaw", "DataSource": "x.bin"})), values)
 
 
 def test_the_tightest_budget_holds(load):

@@ -45,10 +45,7 @@ RUN = Run(
             time_ms=2.0,
             samples=(1.0, 2.0, 4.0),
         ),
-        *(
-            failure(canonical({"WGS": size, "FAST": False}), status, "")
-            for size, status in enumerate(list(Status)[1:])
-        ),
+        *(failure(canonical({"WGS": size, "FAST": False}), status, "") for size, status in enumerate(list(Status)[1:])),
     ],
 )
 
@@ -135,6 +132,6 @@ def test_an_export_comes_back_as_it_was(read, module):
     series = read(module.render(RUN))
     assert (series.kernel, series.precision, series.problem) == ("saxpy", "64", RUN.identity.problem)
     assert (series.device.tags, series.device.driver) == (RUN.identity.tags, "3.1")
-    assert [
-        (each.configuration, each.status, each.time_ms, each.samples) for each in series.measurements
-    ] == [(each.configuration, each.status, each.time_ms, each.samples) for each in RUN.measurements]
+    assert [(each.configuration, each.status, each.time_ms, each.samples) for each in series.measurements] == [
+        (each.configuration, each.status, each.time_ms, each.samples) for each in RUN.measurements
+    ]

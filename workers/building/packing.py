@@ -34,10 +34,7 @@ class Packer:
         self._text = source.text
         directives = DIRECTIVE.findall(source.code)
         self._own_macros = {
-            name
-            for word, text in directives
-            if word in ("define", "undef")
-            for name in IDENTIFIER.findall(text)[:1]
+            name for word, text in directives if word in ("define", "undef") for name in IDENTIFIER.findall(text)[:1]
         }
         self._names = _file_scope_names(DIRECTIVE.sub("", source.code)) - self._own_macros
         tested = {name for word, text in directives if "if" in word for name in IDENTIFIER.findall(text)}

@@ -88,9 +88,7 @@ class BuildPool:
             macros = source.mentioned(job.macros(), job.options)
             is_alone = alone or not can_pack or not packer.accepts(macros, job.options)
             family = _Family(located, source, job.options)
-            wanted.append(
-                _Variant((family, is_alone, source.identity(macros, job.options)), family, macros, is_alone)
-            )
+            wanted.append(_Variant((family, is_alone, source.identity(macros, job.options)), family, macros, is_alone))
         with self._changed:
             new: list[_Variant] = []
             variants = [self._remember(variant, new, over) for variant in wanted]
@@ -165,9 +163,7 @@ class BuildPool:
                     variant.built.set_result((program, suffix(position)))
                 return
         for variant in variants:
-            variant.built.set_result(
-                (builder.build(family, with_macros(family.source.text, variant.macros)), "")
-            )
+            variant.built.set_result((builder.build(family, with_macros(family.source.text, variant.macros)), ""))
         if len(variants) > 1 and all(variant.built.result()[0].error is None for variant in variants):
             self._unpackable.add(family)
 

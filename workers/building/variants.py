@@ -80,9 +80,7 @@ class Source:
             if piece.directive in ("if", "elif") and groups:
                 outer, taken = groups[-1]
                 if live := outer and not taken:
-                    outcome = evaluate(
-                        piece.text, tuple((name, known[name]) for name in piece.names & known.keys())
-                    )
+                    outcome = evaluate(piece.text, tuple((name, known[name]) for name in piece.names & known.keys()))
                     outcomes.append(outcome)
                     if outcome is None:
                         used |= piece.names

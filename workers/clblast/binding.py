@@ -177,13 +177,9 @@ def _load(path: str) -> ctypes.CDLL:
     try:
         library = ctypes.CDLL(path)
     except OSError as error:
-        raise UnjudgeableError(
-            f"CLBlast cannot be loaded on this host ({error}); install it there"
-        ) from error
+        raise UnjudgeableError(f"CLBlast cannot be loaded on this host ({error}); install it there") from error
     if not hasattr(library, _RETRIEVE):
-        raise UnjudgeableError(
-            f"{path} is not a CLBlast built with libstdc++, so its parameters cannot be read"
-        )
+        raise UnjudgeableError(f"{path} is not a CLBlast built with libstdc++, so its parameters cannot be read")
     # The loader gives all copies in a process the same caches, of parameters and of programs.
     if _loaded - {library._handle}:
         raise UnjudgeableError(f"this worker has loaded another CLBlast than {path}; restart it")

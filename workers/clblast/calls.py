@@ -66,9 +66,7 @@ class Calls:
 
     def dot(self, n: int) -> Call:
         x, y, dot = self._operand(n), self._operand(n), self._operand(1)
-        return Call(
-            routine="dot", sizes=[n], arguments=[n, dot, x, 1, y, 1], output=dot, expected=lambda: x[None] @ y
-        )
+        return Call(routine="dot", sizes=[n], arguments=[n, dot, x, 1, y, 1], output=dot, expected=lambda: x[None] @ y)
 
     def gemv(self, m: int, n: int, transposed: bool = False) -> Call:
         (a, stored, operation), x, y = self._matrix(m, n, transposed), self._operand(n), self._operand(m)

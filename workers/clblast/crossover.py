@@ -15,7 +15,5 @@ def score(threshold: int, times: Mapping[int, Times]) -> float:
 
     Past the largest size that was timed, the lowest threshold wins the tie.
     """
-    slowdowns = (
-        (each.direct if size < threshold else each.tiled) / min(each) for size, each in times.items()
-    )
+    slowdowns = ((each.direct if size < threshold else each.tiled) / min(each) for size, each in times.items())
     return statistics.fmean(slowdowns) + threshold * 1e-7

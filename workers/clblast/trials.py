@@ -28,11 +28,7 @@ class CallTrial:
         self._call = call
         self._initial, self._output = self._upload(call.output), self._upload(call.output)
         self._arguments = [
-            self._output
-            if each is call.output
-            else self._upload(each)
-            if isinstance(each, np.ndarray)
-            else each
+            self._output if each is call.output else self._upload(each) if isinstance(each, np.ndarray) else each
             for each in call.arguments
         ]
 

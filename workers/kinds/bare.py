@@ -97,9 +97,7 @@ def _check_constant_memory(device: cl.Device, workload: Workload) -> None:
     names = {each["name"] for each in workload.settings.get("parameters", ()) if each["memory"] == "constant"}
     needed = sum(argument.nbytes for argument in workload.arguments if argument.name in names)
     if needed > (limit := device.max_constant_buffer_size) and not device.type & cl.device_type.CPU:
-        raise TrialError(
-            Status.UNSUPPORTED, f"it needs {needed:,} bytes of constant memory; the device has {limit:,}"
-        )
+        raise TrialError(Status.UNSUPPORTED, f"it needs {needed:,} bytes of constant memory; the device has {limit:,}")
 
 
 def _examine(bench: Bench, trials: list[Trial], inputs: list[Payload]) -> str:

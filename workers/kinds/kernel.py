@@ -45,9 +45,7 @@ def _measure(bench: Bench, order: Order, task: Task) -> Measurement:
     with bench.stopwatch.on("verify"):
         if key not in bench.kept:
             expected = _expected(bench, order).items()
-            bench.kept[key] = _Judge(
-                {name: Expectation(each, workload.rtol, workload.atol) for name, each in expected}
-            )
+            bench.kept[key] = _Judge({name: Expectation(each, workload.rtol, workload.atol) for name, each in expected})
             trial.restore()
             bench.tell(trial.transfer())
         judge: _Judge = bench.kept[key]
@@ -93,18 +91,14 @@ def _expected(bench: Bench, order: Order) -> dict[str, Array]:
     outputs = [argument for argument in workload.arguments if argument.output]
     if not order.reference:
         blobs = workload.expected
-        return {
-            each.name: np.frombuffer(bench.blob(blobs[each.name]), each.type) for each in outputs if blobs
-        }
+        return {each.name: np.frombuffer(bench.blob(blobs[each.name]), each.type) for each in outputs if blobs}
     try:
         trial = Trial(bench, workload, order.reference, stage="reference")
         trial.restore()
         trial.run()
         _verify(bench, trial, _Judge({}))
         written = [trial.buffers[each.name] for each in outputs]
-        if not any(
-            each.differs for each in bench.inspector.inspect([(each, each.pristine) for each in written])
-        ):
+        if not any(each.differs for each in bench.inspector.inspect([(each, each.pristine) for each in written])):
             raise TrialError(Status.WRONG, "it changes no output")
         return {each.argument.name: each.read() for each in written}
     except (TrialError, cl.Error) as error:

@@ -59,9 +59,7 @@ class Bench:
 
     def buffer(self, argument: Argument) -> GuardedBuffer:
         if argument not in self._buffers:
-            self._buffers[argument] = GuardedBuffer(
-                self.queue, argument, arrays.contents(argument, self.blob)
-            )
+            self._buffers[argument] = GuardedBuffer(self.queue, argument, arrays.contents(argument, self.blob))
         return self._buffers[argument]
 
     def make_room(self, wanted: list[Argument]) -> None:

@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyopencl as cl
@@ -90,7 +91,7 @@ class Inspector:
         for slot, (buffer, snapshot) in enumerate(buffers):
             words = -(-buffer.size // 4) if snapshot else 0
             good = snapshot or buffer.pristine
-            arguments = (
+            arguments: tuple[Any, ...] = (
                 buffer.whole,
                 good,
                 np.uint64(buffer.size),

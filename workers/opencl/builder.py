@@ -18,9 +18,7 @@ def main() -> None:
         while True:
             located, program = parent.recv()
             context = context_of(located)
-            parent.send(
-                program and programs.build(context, program, with_binary=not located.compiles_at_launch)
-            )
+            parent.send(program and programs.build(context, program, with_binary=not located.compiles_at_launch))
 
 
 if __name__ == "__main__":

@@ -35,22 +35,24 @@ class TrialError(Exception):
 
 
 class Trial:
-    def __init__(self, bench: Bench, workload: Workload, task: Task, *, stage: str = "launch") -> None:
+    def __init__(
+        self, bench: Bench, workload: Workload, task: Task, *, stage: str = "launch", given: Mapping[str, Any] = {}
+    ) -> None:
+        """`given` has buffers, and scalars' bytes, to use in place of those that the arguments describe."""
         self._bench = bench
+        self._given = given
         self._timeout = workload.timeout
         self._stage = stage
         self._has_run = False
         arguments = workload.arguments_of(task.job)
         try:
-            self.buffers = {
-                name: bench.buffer(each) for name, each in arguments.items() if each.role == "buffer"
+            self.buffers: dict[str, GuardedBuffer] = {
+                name: given.get(name) or bench.buffer(each) for name, each in arguments.items() if each.role == "buffer"
             }
         except (cl.MemoryError, MemoryError) as error:
             bench.forget_buffers()
             raise TrialError(Status.UNSUPPORTED, f"the buffers do not fit in memory: {error}") from error
-        self._launches = [
-            (self._kernel(task, launch, workload, arguments), launch) for launch in task.job.launches
-        ]
+        self._launches = [(self._kernel(task, launch, workload, arguments), launch) for launch in task.job.launches]
 
     def restore(self) -> None:
         """Every buffer, so that nothing that an earlier job left, in scratch space either, can help."""
@@ -85,9 +87,7 @@ class Trial:
     def transfer(self) -> Transfer:
         """Times the upload of every filled buffer and the download of every output. It spoils their contents."""
         queue = self._bench.queue
-        uploads = [
-            each for each in self.buffers.values() if each.argument.blob or each.argument.fill is not None
-        ]
+        uploads = [each for each in self.buffers.values() if each.argument.blob or each.argument.fill is not None]
         downloads = [each for each in self.buffers.values() if each.argument.output]
         sizes = [each.size for each in uploads + downloads]
         host = np.ones(max(sizes, default=0), np.uint8)
@@ -100,9 +100,7 @@ class Trial:
 
         return Transfer(bytes=sum(sizes), time_ms=statistics.median(once() for _ in range(3)))
 
-    def _kernel(
-        self, task: Task, launch: Launch, workload: Workload, arguments: Mapping[str, Argument]
-    ) -> Any:
+    def _kernel(self, task: Task, launch: Launch, workload: Workload, arguments: Mapping[str, Argument]) -> Any:
         kernel = self._bench.kernel(task, launch.kernel)
         device = self._bench.queue.device
         local_bytes = kernel.get_work_group_info(cl.kernel_work_group_info.LOCAL_MEM_SIZE, device)
@@ -110,23 +108,26 @@ class Trial:
             argument = arguments[name]
             local_bytes += argument.nbytes * (argument.role == "local")
             try:
-                kernel.set_arg(index, _value(argument, self.buffers))
+                kernel.set_arg(index, self._value(argument))
             except cl.LogicError as error:
                 message = f"argument '{name}' ({argument.type}) does not fit {launch.kernel}: {error}"
                 raise TrialError(Status.BUILD_FAILED, message, misfit=True) from error
         # PoCL builds such a kernel, and aborts at its launch.
         if local_bytes > device.local_mem_size:
-            message = (
-                f"it needs {local_bytes:,} bytes of local memory; the device has {device.local_mem_size:,}"
-            )
+            message = f"it needs {local_bytes:,} bytes of local memory; the device has {device.local_mem_size:,}"
             raise TrialError(Status.UNSUPPORTED, message)
         return kernel
 
+    def _value(self, argument: Argument) -> Any:
+        if argument.role == "buffer":
+            return self.buffers[argument.name].view
+        if argument.role == "local":
+            return cl.LocalMemory(argument.nbytes)
+        return self._given.get(argument.name) or arrays.scalar(argument)
+
     def _enqueue(self, kernel: cl.Kernel, launch: Launch) -> cl.Event:
         try:
-            return cl.enqueue_nd_range_kernel(
-                self._bench.queue, kernel, launch.global_size, launch.local_size
-            )
+            return cl.enqueue_nd_range_kernel(self._bench.queue, kernel, launch.global_size, launch.local_size)
         except cl.Error as error:
             if error.code not in _ILLEGAL_LAUNCH:
                 raise
@@ -146,12 +147,6 @@ def _is_consumed(argument: Argument) -> bool:
     if argument.output:
         return argument.blob is not None or argument.fill is not None
     return argument.fill in ("zeros", 0)
-
-
-def _value(argument: Argument, buffers: Mapping[str, GuardedBuffer]) -> Any:
-    if argument.role == "buffer":
-        return buffers[argument.name].view
-    return cl.LocalMemory(argument.nbytes) if argument.role == "local" else arrays.scalar(argument)
 
 
 def _milliseconds(event: cl.Event) -> float:

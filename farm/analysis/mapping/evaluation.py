@@ -65,9 +65,7 @@ def _benchmarks(table: pd.DataFrame) -> list[NDArray[np.intp]]:
     return [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
 
 
-def _try_fold(
-    table: pd.DataFrame, held: NDArray[np.intp], models: Sequence[str], seed: int
-) -> NDArray[np.bool_]:
+def _try_fold(table: pd.DataFrame, held: NDArray[np.intp], models: Sequence[str], seed: int) -> NDArray[np.bool_]:
     known = table.iloc[np.delete(np.arange(len(table)), held)]
     return np.array([train(model, known, seed).picks_gpu(table.iloc[held]) for model in models])
 

@@ -34,7 +34,9 @@ def draw_feature_space(table: pd.DataFrame, suffix: str) -> bytes:
     for name, (colour, marker) in _STYLES.items():
         own = (table["oracle"] == name).to_numpy()
         label = f"{name} is faster ({own.sum()})"
-        chart.scatter(points[own, 0], points[own, 1], s=sizes[own], c=colour, marker=marker, alpha=0.5, lw=0, label=label)
+        chart.scatter(
+            points[own, 0], points[own, 1], s=sizes[own], c=colour, marker=marker, alpha=0.5, lw=0, label=label
+        )
     chart.set_xlabel(f"First principal axis of log F1 to F4 ({shares[0]:.0%} of the variance)")
     chart.set_ylabel(f"Second axis ({shares[1]:.0%})")
     chart.legend(title="Larger: by more")

@@ -96,10 +96,7 @@ class Grammar:
     def _generators(self) -> dict[int, str]:
         registry = self._folder.parent / "spir-v.xml"
         tools = ElementTree.parse(registry).iterfind("ids[@type='vendor']/id") if registry.is_file() else []
-        return {
-            int(tool.attrib["value"]): f"{tool.get('vendor')} {tool.get('tool', '')}".strip()
-            for tool in tools
-        }
+        return {int(tool.attrib["value"]): f"{tool.get('vendor')} {tool.get('tool', '')}".strip() for tool in tools}
 
 
 @functools.cache
@@ -115,8 +112,7 @@ def _entries(records: list[dict[str, Any]], number: str, name: str, operands: st
         int(str(record[number]), 0): Entry(
             name=record[name],
             operands=tuple(
-                Operand(kind=each["kind"], quantifier=each.get("quantifier", ""))
-                for each in record.get(operands, [])
+                Operand(kind=each["kind"], quantifier=each.get("quantifier", "")) for each in record.get(operands, [])
             ),
         )
         for record in reversed(records)

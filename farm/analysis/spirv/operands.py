@@ -143,9 +143,7 @@ class OperandReader:
         imports, which = np.unique(self._definitions(rows, self._cursors[rows] - 1), return_inverse=True)
         sound = np.isin(imports, corpus.find("OpExtInstImport"))
         self._blame(rows[~sound[which]], "names no imported instruction set")
-        names = np.array(
-            [corpus.text(min(corpus.starts[each] + 2, self._ends[each] - 1)) for each in imports]
-        )
+        names = np.array([corpus.text(min(corpus.starts[each] + 2, self._ends[each] - 1)) for each in imports])
         distinct, numbers = np.unique(names, return_inverse=True)
         for number, chosen in groups(numbers[which]):
             name = str(distinct[number])

@@ -26,9 +26,7 @@ def opcode_shares(requests: Sequence[tuple[Program, Sequence[str]]]) -> list[Sha
     return [found[program][tuple(kernels)] for program, kernels in requests]
 
 
-def _of_program(
-    program: Program, wanted: set[tuple[str, ...]]
-) -> dict[tuple[str, ...], Shares | CompileError]:
+def _of_program(program: Program, wanted: set[tuple[str, ...]]) -> dict[tuple[str, ...], Shares | CompileError]:
     try:
         corpus, skipped = decode([Module(name=program.name, data=compile_program(program))])
     except CompileError as error:
@@ -45,9 +43,7 @@ def _of_kernels(corpus: Corpus, kernels: Sequence[str]) -> Shares | CompileError
         return CompileError(f"{corpus.modules[0].name}: has no kernel {min(absent)}")
     rows = _reachable(corpus, {functions[name] for name in kernels}) if kernels else slice(None)
     opcodes, counts = np.unique(corpus.opcodes[rows], return_counts=True)
-    return dict(
-        zip(map(corpus.grammar.name, opcodes.tolist()), (counts / counts.sum()).tolist(), strict=True)
-    )
+    return dict(zip(map(corpus.grammar.name, opcodes.tolist()), (counts / counts.sum()).tolist(), strict=True))
 
 
 def _reachable(corpus: Corpus, functions: set[int]) -> Indices:

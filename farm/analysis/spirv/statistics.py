@@ -118,13 +118,9 @@ class Statistics:
             self.generators[f"{self.grammar.generator(generator >> 16)}; {generator & 0xFFFF}"] += 1
         # A module that declares something twice counts once.
         rows = corpus.find("OpCapability")
-        declared = zip(
-            corpus.owners[rows].tolist(), corpus.words[corpus.starts[rows] + 1].tolist(), strict=True
-        )
+        declared = zip(corpus.owners[rows].tolist(), corpus.words[corpus.starts[rows] + 1].tolist(), strict=True)
         self.capabilities.update(self.grammar.enumerant("Capability", value) for _, value in set(declared))
-        used = {
-            (corpus.owners[row], corpus.text(corpus.starts[row] + 1)) for row in corpus.find("OpExtension")
-        }
+        used = {(corpus.owners[row], corpus.text(corpus.starts[row] + 1)) for row in corpus.find("OpExtension")}
         self.extensions.update(name for _, name in used)
 
     def _add_opcodes(self, corpus: Corpus) -> None:

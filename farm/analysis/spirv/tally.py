@@ -31,9 +31,7 @@ class Tally:
         keys, counts = self._keys[0], self._counts[0]
         contexts, firsts = np.unique(keys >> 32, return_index=True)
         symbols = (keys & 0xFFFFFFFF).astype(np.int64)
-        return zip(
-            contexts.tolist(), np.split(symbols, firsts[1:]), np.split(counts, firsts[1:]), strict=False
-        )
+        return zip(contexts.tolist(), np.split(symbols, firsts[1:]), np.split(counts, firsts[1:]), strict=False)
 
     def frequent(self, share: float = 0) -> Iterator[tuple[int, dict[int, int], int]]:
         """Each context, the counts of the symbols with at least this share of it, and its total."""

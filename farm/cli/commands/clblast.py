@@ -33,9 +33,7 @@ def check(
 
     verdicts = []
     try:
-        for each in clblast.check(
-            db, devices=device or (), kernels=kernel or (), precision=precision, library=library
-        ):
+        for each in clblast.check(db, devices=device or (), kernels=kernel or (), precision=precision, library=library):
             verdicts.append(each)
             subject = f"{wording.sweep_name(each)} {describe(each['parameters'])}"
             output.notice(": ".join(filter(None, [subject, each["result"], each["message"]])))

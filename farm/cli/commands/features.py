@@ -16,14 +16,10 @@ app = typer.Typer()
 @app.command()
 def features(
     files: Annotated[list[Path], typer.Argument(help="OpenCL C files, or folders of .cl files.")],
-    defines: Annotated[
-        list[str] | None, typer.Option("-D", metavar="NAME[=VALUE]", help="Define a macro.")
-    ] = None,
+    defines: Annotated[list[str] | None, typer.Option("-D", metavar="NAME[=VALUE]", help="Define a macro.")] = None,
     includes: Annotated[list[Path] | None, typer.Option("-I", help="A folder of includes.")] = None,
     standard: Annotated[str, typer.Option("--std", help="The language version, such as CL2.0.")] = "CL1.2",
-    output: Annotated[
-        Path | None, typer.Option("-o", "--output", help="Write a CSV or Parquet table instead.")
-    ] = None,
+    output: Annotated[Path | None, typer.Option("-o", "--output", help="Write a CSV or Parquet table instead.")] = None,
     as_json: Json = False,
 ) -> None:
     """Count the static features of OpenCL C kernels."""

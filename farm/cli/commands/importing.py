@@ -23,9 +23,7 @@ def import_(
             help="Files or folders: CLBlast's three formats, Kernel Tuner caches and T4 results.",
         ),
     ],
-    kernel: Annotated[
-        str | None, typer.Option(metavar="NAME", help="File timed results under this kernel.")
-    ] = None,
+    kernel: Annotated[str | None, typer.Option(metavar="NAME", help="File timed results under this kernel.")] = None,
     device: Annotated[str | None, typer.Option(metavar="NAME", help="And under this device name.")] = None,
     precision: Annotated[str | None, typer.Option(help="And under this precision.")] = None,
     db: options.Db = options.DEFAULT_DB,

@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
+from farm.api.values import parse_sets
 from farm.cli import live, options, signals, tables
 from farm.cli.output import notice
-from farm.cli.values import parse_sets
 
 app = typer.Typer()
 

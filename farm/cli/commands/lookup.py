@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
+from farm.api.values import parse_sets
 from farm.cli import options, wording
 from farm.cli.output import notice, print_json, printable
-from farm.cli.values import parse_sets
 from farm.database.file import as_json as document
 from farm.database.index import search
 from farm.database.lookup import open_index, tags_of

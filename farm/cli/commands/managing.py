@@ -4,9 +4,9 @@ from typing import Annotated, Any
 
 import typer
 
+from farm.api.values import parse_statuses
 from farm.cli import options, wording
 from farm.cli.output import notice, print_json, print_table, printable
-from farm.cli.values import parse_statuses
 from farm.model.errors import InputError
 
 app = typer.Typer()
@@ -72,11 +72,7 @@ def cancel(
     if as_json:
         print_json({"id": sweep, "state": state})
     else:
-        notice(
-            f"sweep {sweep} is cancelled"
-            if state == "cancelled"
-            else f"sweep {sweep} was already over: {state}"
-        )
+        notice(f"sweep {sweep} is cancelled" if state == "cancelled" else f"sweep {sweep} was already over: {state}")
 
 
 @app.command()

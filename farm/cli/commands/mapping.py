@@ -52,10 +52,7 @@ def evaluate(
         return
     print_table(
         ["validation", "model", "accuracy", "speedup over static", "share of the oracle"],
-        (
-            [s.validation, s.model, f"{s.accuracy:.1%}", f"{s.speedup:.2f}x", f"{s.oracle_share:.1%}"]
-            for s in scores
-        ),
+        ([s.validation, s.model, f"{s.accuracy:.1%}", f"{s.speedup:.2f}x", f"{s.oracle_share:.1%}"] for s in scores),
     )
 
 
@@ -93,9 +90,7 @@ def predict(
     is_kernel = subject.suffix.lower() == ".cl"
     if is_kernel != (transfer is not None):
         raise InputError(f"{subject}: a .cl file needs --transfer BYTES, and a table has that in a column")
-    rows = picks(
-        forest, read_unlabelled(subject) if transfer is None else kernel_table(subject, transfer, wgsize)
-    )
+    rows = picks(forest, read_unlabelled(subject) if transfer is None else kernel_table(subject, transfer, wgsize))
     if as_json:
         print_json(rows.to_dict("records"))
     else:

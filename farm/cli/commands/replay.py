@@ -15,16 +15,12 @@ app = typer.Typer()
 
 @app.command()
 def replay(
-    table: Annotated[
-        Path, typer.Argument(help="A CSV of parameter columns and time_ms, empty for a failure.")
-    ],
+    table: Annotated[Path, typer.Argument(help="A CSV of parameter columns and time_ms, empty for a failure.")],
     strategy: Annotated[
         str | None, typer.Option(metavar="NAME", help="By default guided; with no limit, exhaustive.")
     ] = None,
     budget: Annotated[int | None, typer.Option(help="Rows to try in a run, failures included.")] = None,
-    patience: Annotated[
-        int | None, typer.Option(help="Stop after this many rows with no better time.")
-    ] = None,
+    patience: Annotated[int | None, typer.Option(help="Stop after this many rows with no better time.")] = None,
     seed: Annotated[int, typer.Option(help="The first run's; each further run takes the next.")] = 0,
     runs: Annotated[int, typer.Option(min=1, help="How many searches.")] = 1,
     priors: Annotated[
@@ -50,9 +46,6 @@ def replay(
     shares = [recording.share(run.rows) for run in done]
     print_table(
         ["seed", "tried", "best ms", "of optimum"],
-        (
-            [run.seed, len(run.rows), run.best_ms, f"{share:.1%}"]
-            for run, share in zip(done, shares, strict=True)
-        ),
+        ([run.seed, len(run.rows), run.best_ms, f"{share:.1%}"] for run, share in zip(done, shares, strict=True)),
     )
     notice(f"The optimum is {recording.optimum_ms} ms; the mean share of it is {sum(shares) / runs:.1%}.")

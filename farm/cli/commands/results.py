@@ -19,9 +19,7 @@ def results(
     sweep: Annotated[
         int | None, typer.Option(metavar="ID", help="Only this sweep's revision, problems and devices.")
     ] = None,
-    history: Annotated[
-        bool, typer.Option("--history", help="Every measurement, not each job's latest.")
-    ] = False,
+    history: Annotated[bool, typer.Option("--history", help="Every measurement, not each job's latest.")] = False,
     db: options.Db = options.DEFAULT_DB,
     server: options.Server = None,
     broker: options.UnusedBroker = None,
@@ -60,9 +58,7 @@ def _print(jobs: list[dict[str, Any]], as_json: bool) -> None:
     if as_json:
         print_json(jobs)
     else:
-        print_table(
-            ("kernel", "problem", "device", "parameters", "status", "time", "revision", ""), map(_row, jobs)
-        )
+        print_table(("kernel", "problem", "device", "parameters", "status", "time", "revision", ""), map(_row, jobs))
 
 
 def _row(job: dict[str, Any]) -> tuple[str, ...]:

@@ -20,9 +20,7 @@ app = typer.Typer()
 group = typer.Typer(help="Statistics and coding tables of SPIR-V modules.", no_args_is_help=True)
 app.add_typer(group, name="spirv")
 
-Paths = Annotated[
-    list[Path], typer.Argument(metavar="PATH...", help=".spv files, .cl files, and folders of either.")
-]
+Paths = Annotated[list[Path], typer.Argument(metavar="PATH...", help=".spv files, .cl files, and folders of either.")]
 Macros = Annotated[
     list[str] | None, typer.Option("-D", "--define", metavar="NAME[=VALUE]", help="A macro for .cl files.")
 ]
@@ -108,10 +106,7 @@ def _print_statistics(document: Mapping[str, Any]) -> None:
     )
     _section(
         ["Id descriptor", "Share", "Uses", "Definition"],
-        (
-            [r["descriptor"], f"{r['share']:.2%}", r["uses"], r["description"]]
-            for r in document["descriptors"]
-        ),
+        ([r["descriptor"], f"{r['share']:.2%}", r["uses"], r["description"]] for r in document["descriptors"]),
     )
 
 

@@ -7,10 +7,10 @@ from typing import Annotated, Any
 
 import typer
 
+from farm.api.values import parse_duration, parse_sets
 from farm.cli import live, options, signals
 from farm.cli.output import notice, print_json
 from farm.cli.summary import print_notices, print_profile, print_summaries
-from farm.cli.values import parse_duration, parse_sets
 from farm.model.measurement import Status
 from farm.model.settings import Settings
 from farm.suites.request import SuiteRequest
@@ -28,13 +28,9 @@ Budget = Annotated[int | None, typer.Option(metavar="N", help="Configurations pe
 Time = Annotated[str | None, typer.Option("--time", metavar="10m", help="Stop searching after this long.")]
 Patience = Annotated[int | None, typer.Option(metavar="N", help="Stop after N configurations with no gain.")]
 Seed = Annotated[int, typer.Option(help="For the strategy.")]
-Transfer = Annotated[
-    bool, typer.Option(help="Start from this kernel's results on other devices and problems.")
-]
+Transfer = Annotated[bool, typer.Option(help="Start from this kernel's results on other devices and problems.")]
 Fresh = Annotated[bool, typer.Option("--fresh", help="Measure again what the store already holds.")]
-CrossCheck = Annotated[
-    bool, typer.Option("--cross-check", help="Measure every device's winners on the others.")
-]
+CrossCheck = Annotated[bool, typer.Option("--cross-check", help="Measure every device's winners on the others.")]
 
 
 @app.command()
@@ -73,9 +69,7 @@ def tune(
             live.show(follow(run.desk, run.ids, run.pause))
             summaries = run.desk.summaries(run.ids)
     except KeyboardInterrupt:
-        notice(
-            f"stopped; what was measured is kept. To go on, run the same command again{' without --fresh' * fresh}."
-        )
+        notice(f"stopped; what was measured is kept. To go on, run the same command again{' without --fresh' * fresh}.")
         raise typer.Exit(_INTERRUPTED) from None
     try:
         _conclude(summaries, as_json)
@@ -128,9 +122,7 @@ def submit(
 
             live.show(follow(desk, ids))
         except KeyboardInterrupt:
-            notice(
-                f"no longer waiting; the farm goes on. See `farm status {ids[0]}`, or `farm cancel {ids[0]}`."
-            )
+            notice(f"no longer waiting; the farm goes on. See `farm status {ids[0]}`, or `farm cancel {ids[0]}`.")
             raise typer.Exit(_INTERRUPTED) from None
         _conclude(desk.summaries(ids), as_json)
 
@@ -143,10 +135,7 @@ def _read(given: dict[str, Any]) -> tuple[SuiteRequest, Settings]:
         seconds=parse_duration(given["duration"], "--time"),
         redo=tuple(Status) if given["fresh"] else (),
         priority=given.get("priority", 0),
-        **{
-            name: given[name]
-            for name in ("strategy", "budget", "patience", "seed", "transfer", "cross_check")
-        },
+        **{name: given[name] for name in ("strategy", "budget", "patience", "seed", "transfer", "cross_check")},
     )
 
 

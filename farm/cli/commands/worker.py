@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
+from farm.api.values import parse_duration
 from farm.cli import options, signals
-from farm.cli.values import parse_duration
 
 app = typer.Typer()
 
@@ -14,9 +14,7 @@ app = typer.Typer()
 def worker(
     broker: options.Broker = options.DEFAULT_BROKER,
     device: options.Devices = None,
-    idle_exit: Annotated[
-        str | None, typer.Option(metavar="10m", help="Leave after this long with no work.")
-    ] = None,
+    idle_exit: Annotated[str | None, typer.Option(metavar="10m", help="Leave after this long with no work.")] = None,
     db: options.UnusedDb = None,
 ) -> None:
     """Serve this host's devices to the farm."""

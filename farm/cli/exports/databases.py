@@ -23,9 +23,7 @@ def database(
     kernel: options.Kernels = None,
     device: options.Devices = None,
     precision: options.Precision = None,
-    defaults: Annotated[
-        bool, typer.Option(help="Without them, an overlay serves its own devices only.")
-    ] = True,
+    defaults: Annotated[bool, typer.Option(help="Without them, an overlay serves its own devices only.")] = True,
     db: options.Db = options.DEFAULT_DB,
     broker: options.UnusedBroker = None,
 ) -> None:
@@ -55,15 +53,11 @@ def clblast(
     from farm.api import databases
     from farm.store.connection import Store
 
-    selection = Selection(
-        kernels=kernel or (), devices=device or (), precision=precision, sizes=parse_sizes(sets)
-    )
+    selection = Selection(kernels=kernel or (), devices=device or (), precision=precision, sizes=parse_sizes(sets))
     files: Mapping[Path, str | bytes]
     with Store(db) as store:
         if context.info_name == "clblast-json":
-            files = {
-                output / name: text for name, text in databases.clblast_json_files(store, selection).items()
-            }
+            files = {output / name: text for name, text in databases.clblast_json_files(store, selection).items()}
             for stale in sorted(set(output.glob("clblast_*.json")) - files.keys()):
                 notice(f"{stale} is not of this export, and database.py will read it too")
         elif context.info_name == "clblast-database":

@@ -62,9 +62,7 @@ def features(
     from farm.store.connection import Store
 
     if per_configuration and (cpu or gpu or group_by == tables.Grouping.CLASS):
-        raise InputError(
-            "--per-configuration has no classes, so it takes no --cpu, --gpu or --group-by class"
-        )
+        raise InputError("--per-configuration has no classes, so it takes no --cpu, --gpu or --group-by class")
     selection = Selection(kernels=kernel or (), devices=device or (), precision=precision, suites=suite or ())
     with Store(db) as store:
         if per_configuration:

@@ -35,9 +35,7 @@ def sweeps(selector: str, request: SuiteRequest) -> list[Sweep]:
         if precision in DECLARED[name].precisions
     ]
     if not found:
-        raise InputError(
-            f"clblast:{selector}: the library has no such routine in precision {request.precision}"
-        )
+        raise InputError(f"clblast:{selector}: the library has no such routine in precision {request.precision}")
     # Sizes given for the whole suite cannot suit every family. If they suit none, the sweeps say why.
     if request.values and len(names) > 1:
         reasons = {sweep.name: _why_unfit(sweep, request) for sweep in found[::-1]}
@@ -50,9 +48,7 @@ def sweeps(selector: str, request: SuiteRequest) -> list[Sweep]:
 
 def select(selector: str) -> list[str]:
     """The families that a comma-separated list names. `xgemm` stands for all its stages, and none for all."""
-    groups = {
-        group: [each for each in DECLARED if folder_of(each) == group] for group in map(folder_of, DECLARED)
-    }
+    groups = {group: [each for each in DECLARED if folder_of(each) == group] for group in map(folder_of, DECLARED)}
     groups |= {name: [name] for name in DECLARED}
     wanted = [word for part in selector.lower().split(",") if (word := part.strip())]
     for word in wanted:

@@ -21,9 +21,7 @@ _EXTENSIONS = {"16": ["cl_khr_fp16"], "64": ["cl_khr_fp64"], "6464": ["cl_khr_fp
 _SCALARS = ("alpha", "beta")
 
 
-def assemble(
-    family: Family, declared: Kernels | Routine, precision: str, library: Library, *, is_named: bool
-) -> Sweep:
+def assemble(family: Family, declared: Kernels | Routine, precision: str, library: Library, *, is_named: bool) -> Sweep:
     """`is_named` if the user chose the library's file, which workers then load in place of their own."""
     keys = (
         _kernel_keys(declared, precision, library)
@@ -82,9 +80,7 @@ def _kernel_keys(declared: Kernels, precision: str, library: Library) -> dict[st
                 "kernel": launch.kernel,
                 "global_size": [_product(pair) for pair in zip(launch.groups, launch.group, strict=True)],
                 "local_size": launch.group,
-                "arguments": [
-                    scalars[each]["name"] if each in scalars else each for each in launch.arguments
-                ],
+                "arguments": [scalars[each]["name"] if each in scalars else each for each in launch.arguments],
                 "when": launch.when,
             }
             for launch in declared.launches
@@ -146,8 +142,7 @@ def _by_output(reference: Callable[..., Array], output: str) -> Callable[..., di
     def run(**arguments: Array) -> dict[str, Array]:
         # numpy has no fast product in half precision.
         widened = {
-            name: each.astype(np.promote_types(each.dtype, np.float32), copy=False)
-            for name, each in arguments.items()
+            name: each.astype(np.promote_types(each.dtype, np.float32), copy=False) for name, each in arguments.items()
         }
         return {output: reference(**widened)}
 

@@ -46,9 +46,7 @@ _XGEMM = Kernels(
 )
 
 
-def _stage(
-    base: Kernels, values: dict[str, Sequence[int]], *narrowing: str, budget: int | None = None
-) -> Kernels:
+def _stage(base: Kernels, values: dict[str, Sequence[int]], *narrowing: str, budget: int | None = None) -> Kernels:
     """A key of `values` lists the parameters that share them."""
     parameters = {name: each for names, each in values.items() for name in names.split()}
     return replace(base, parameters=parameters, constraints=[*base.constraints, *narrowing], budget=budget)

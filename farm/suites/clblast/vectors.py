@@ -50,9 +50,7 @@ XGEMV = Kernels(
     parameters={"WGS1": powers(32, 256), "WPT1": powers(1, 4)},
     constraints=["WGS1 % 32 == 0"],
     local_elements="WGS1",
-    launches=[
-        Launch(call=_GEMV_CALL.format("Xgemv", 0, "m"), group=["WGS1"], groups=["ceil_div(m, WGS1 * WPT1)"])
-    ],
+    launches=[Launch(call=_GEMV_CALL.format("Xgemv", 0, "m"), group=["WGS1"], groups=["ceil_div(m, WGS1 * WPT1)"])],
     inputs={"a": ["n", "m"], "x": ["n"], "y": ["m"]},
     output="y",
     reference=lambda alpha, beta, a, x, y: alpha * (x @ a) + beta * y,
@@ -64,9 +62,7 @@ XGEMV_FAST = replace(
     parameters={"WGS2": powers(16, 256), "WPT2": powers(1, 4), "VW2": powers(1, 8)},
     constraints=["WPT2 % VW2 == 0", "m % (WGS2 * WPT2) == 0", "n % WGS2 == 0"],
     local_elements="WGS2",
-    launches=[
-        Launch(call=_GEMV_CALL.format("XgemvFast", 0, "m"), group=["WGS2"], groups=["m // (WGS2 * WPT2)"])
-    ],
+    launches=[Launch(call=_GEMV_CALL.format("XgemvFast", 0, "m"), group=["WGS2"], groups=["m // (WGS2 * WPT2)"])],
 )
 
 XGEMV_FAST_ROT = replace(

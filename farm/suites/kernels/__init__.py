@@ -26,9 +26,7 @@ def sweeps(selector: str, request: SuiteRequest) -> list[Sweep]:
     # A shell leaves a tilde alone after the colon.
     root = Path(selector).expanduser()
     if not selector or not root.exists():
-        raise InputError(
-            f"kernels:{selector}: no such folder; name one with .cl files, as in kernels:my/kernels"
-        )
+        raise InputError(f"kernels:{selector}: no such folder; name one with .cl files, as in kernels:my/kernels")
     folder = root if root.is_dir() else root.parent
     includes, options = _flags(folder)
     sources = list(_sources(kernel_files([root]), [folder, *includes], options))

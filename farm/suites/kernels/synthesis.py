@@ -59,9 +59,7 @@ def _argument(parameter: Parameter, side: str) -> dict[str, Any]:
     dtype = np.dtype(types.pop() if len(types) == 1 else "uint8")
     table = {"name": parameter.name, "type": dtype.name}
     if parameter.memory == "private":
-        return table | {
-            "value": f"min({side}, {min(np.iinfo(dtype).max, 2**62)})" if dtype.kind in "iu" else 0
-        }
+        return table | {"value": f"min({side}, {min(np.iinfo(dtype).max, 2**62)})" if dtype.kind in "iu" else 0}
     numbers = parameter.size // dtype.itemsize
     if parameter.memory == "local":
         # Scans and padded tiles take more than an element for each work-item.

@@ -68,9 +68,7 @@ def _edges(dtype: np.dtype[Any]) -> Array:
     return np.concatenate([np.array(_INTEGER_EDGES).astype(dtype), np.array([limits.min, limits.max], dtype)])
 
 
-def _random(
-    dtype: np.dtype[Any], count: int, domain: tuple[float, float], random: np.random.Generator
-) -> Array:
+def _random(dtype: np.dtype[Any], count: int, domain: tuple[float, float], random: np.random.Generator) -> Array:
     if dtype.kind == "b":
         return random.integers(2, size=count, dtype=dtype)
     if dtype.kind == "f":

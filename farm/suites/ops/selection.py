@@ -65,12 +65,8 @@ def variants(selector: str, request: SuiteRequest) -> list[Variant]:
     for operation in chosen:
         possible = [each for each in operation.dtypes if request.precision in (None, precision(each))]
         its_dtypes = [each for each in dtypes if each in possible] if dtypes else possible[:1]
-        its_layouts = (
-            [each for each in layouts if each in operation.layouts] if layouts else operation.layouts[:1]
-        )
-        found += [
-            Variant(operation=operation, dtype=d, layout=each) for d in its_dtypes for each in its_layouts
-        ]
+        its_layouts = [each for each in layouts if each in operation.layouts] if layouts else operation.layouts[:1]
+        found += [Variant(operation=operation, dtype=d, layout=each) for d in its_dtypes for each in its_layouts]
         if not its_dtypes or not its_layouts:
             left_out.append(operation.name)
     if left_out:
@@ -86,9 +82,7 @@ def _wanted(field: str, values: Sequence[Value], offered: Sequence[Sequence[str]
     wanted: list[str] = []
     for value in (str(each).lower() for each in values):
         if value != _ALL and value not in known:
-            raise InputError(
-                f"--set {field}={value}: these operations take {', '.join(known.values())} or {_ALL}"
-            )
+            raise InputError(f"--set {field}={value}: these operations take {', '.join(known.values())} or {_ALL}")
         wanted += known.values() if value == _ALL else [known[value]]
     return list(dict.fromkeys(wanted))
 

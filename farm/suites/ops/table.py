@@ -81,9 +81,7 @@ _ELEMENTWISE = (
         u="b == 0 ? 0 : a / b",
         exact=False,
     ),
-    _entry(
-        "remainder", f=_REMAINDER.format("fmod(a, b)"), i=_REMAINDER.format(_SIGNED_REST), u=_UNSIGNED_REST
-    ),
+    _entry("remainder", f=_REMAINDER.format("fmod(a, b)"), i=_REMAINDER.format(_SIGNED_REST), u=_UNSIGNED_REST),
     _entry("fmod", f="fmod(a, b)", i=_SIGNED_REST, u=_UNSIGNED_REST),
     _entry("power", _power, f="pow(a, b)", iu=_INTEGER_POWER, exact=False, domain=_POSITIVE),
     _entry("maximum", f="a > b || isnan(a) ? a : b", iub="max(a, b)"),
@@ -163,9 +161,7 @@ _RANDOM = Operation(
 
 def _expand() -> dict[str, Operation]:
     entries = {entry.name: entry for entry in _ELEMENTWISE}
-    reductions = {
-        name: replace(entries[name], name=f"{name}_reduce", kind=Kind.REDUCTION) for name in _REDUCED
-    }
+    reductions = {name: replace(entries[name], name=f"{name}_reduce", kind=Kind.REDUCTION) for name in _REDUCED}
     scans = [replace(reductions[name], name=f"{name}_accumulate", kind=Kind.SCAN) for name in _ACCUMULATED]
     return {each.name: each for each in (*_ELEMENTWISE, *reductions.values(), *scans, _RANDOM)}
 

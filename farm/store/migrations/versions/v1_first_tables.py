@@ -26,9 +26,7 @@ def _key() -> sa.Column[Any]:
 
 
 def _reference(table: str, *, primary_key: bool = False) -> sa.Column[Any]:
-    return sa.Column(
-        f"{table}_id", sa.Integer, sa.ForeignKey(f"{table}.id"), nullable=False, primary_key=primary_key
-    )
+    return sa.Column(f"{table}_id", sa.Integer, sa.ForeignKey(f"{table}.id"), nullable=False, primary_key=primary_key)
 
 
 def upgrade() -> None:
@@ -92,9 +90,5 @@ def upgrade() -> None:
         *_optional(sa.String, "details"),
         sa.UniqueConstraint("series_id", "configuration", "purpose", "attempt"),
     )
-    op.create_table(
-        "entry", _id(), _key(), *_required(sa.String, "origin", "kernel", "precision", *tags, "parameters")
-    )
-    op.create_table(
-        "coordinator", _id(), *_required(sa.String, "holder", "workers"), *_required(sa.Double, "seen_at")
-    )
+    op.create_table("entry", _id(), _key(), *_required(sa.String, "origin", "kernel", "precision", *tags, "parameters"))
+    op.create_table("coordinator", _id(), *_required(sa.String, "holder", "workers"), *_required(sa.Double, "seen_at"))

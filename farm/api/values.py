@@ -42,9 +42,7 @@ def parse_duration(text: str | None, option: str) -> float | None:
     compact = text.lower().replace(" ", "").replace("min", "m")
     if not re.fullmatch(r"(\d+(\.\d+)?[hms])+|\d+(\.\d+)?", compact):
         raise InputError(f"{option} {text}: write a duration such as 45s, 10m or 1h30m")
-    return sum(
-        float(number) * _UNITS.get(unit, 1) for number, unit in re.findall(r"([\d.]+)([hms]?)", compact)
-    )
+    return sum(float(number) * _UNITS.get(unit, 1) for number, unit in re.findall(r"([\d.]+)([hms]?)", compact))
 
 
 def parse_statuses(texts: Sequence[str] | None, option: str) -> tuple[Status, ...]:
