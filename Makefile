@@ -1,0 +1,51 @@
+# Each target first installs what it lacks: Python packages into .venv, and system packages with apt.
+
+PYTHON ?= python3
+PYTEST_ARGS ?= --numprocesses=auto --dist=loadfile --durations=15
+
+export PATH := $(CURDIR)/.venv/bin:$(PATH)
+
+# The demo keeps to its own store, whatever farm this shell is set up for.
+unexport FARM_BROKER FARM_DB FARM_SERVER
+
+FARM := .venv/bin/farm
+DEMO := --db demo/farm.db
+
+.PHONY: demo test lint test-setup test-packages
+
+demo: .venv/.runtime
+	@$(FARM) devices >/dev/null 2>&1 || deploy/packages.sh driver
+	@mkdir -p demo
+	@rm -f demo/farm.db demo/farm.db-*
+	$(FARM) tune examples/stencil/stencil.toml --budget 24 --time 25s $(DEMO)
+	$(FARM) export csv -o demo/results.csv $(DEMO)
+	$(FARM) export json -o demo/results.json $(DEMO)
+	$(FARM) report -o demo/report.html $(DEMO)
+
+test: test-setup
+	.venv/bin/pytest $(PYTEST_ARGS)
+
+lint: .venv/.dev
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+	.venv/bin/lint-imports
+
+# With -j2, pip and apt work side by side.
+test-setup: .venv/.dev test-packages
+
+# After the environment, whose making may need apt's lock too.
+test-packages: | .venv/bin/pip
+	@deploy/packages.sh tests
+
+.venv/bin/pip:
+	@deploy/packages.sh python $(PYTHON)
+	$(PYTHON) -m venv .venv
+
+.venv/.runtime: pyproject.toml | .venv/bin/pip
+	.venv/bin/pip install --quiet --editable .
+	@touch $@
+
+.venv/.dev: pyproject.toml | .venv/bin/pip
+	.venv/bin/pip install --quiet --editable '.[dev]'
+	@touch $@ .venv/.runtime
