@@ -94,5 +94,11 @@ class StoreDesk:
 
 @contextmanager
 def open_desk(db: str | Path, server: str | None = None, *, create: bool = False) -> Iterator[Desk]:
-    with Store(db, create=create) as store:
-        yield StoreDesk(store)
+    if server:
+        from farm.api.remote import RemoteDesk
+
+        with RemoteDesk(server) as remote:
+            yield remote
+    else:
+        with Store(db, create=create) as store:
+            yield StoreDesk(store)

@@ -1,0 +1,128 @@
+"""A farm that is reached through `farm serve --http`."""
+
+import contextlib
+import os
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import fields
+from typing import Any, Self
+
+import httpx
+
+from farm.api.documents import Document
+from farm.database.index import NoMatchError
+from farm.database.record import Cost, Record
+from farm.model.addresses import redacted
+from farm.model.device import Tags
+from farm.model.errors import FarmError, InputError, UnavailableError
+from farm.model.progress import State
+from farm.model.settings import Settings
+from farm.model.values import Values
+from farm.sweep.plan import Bundle
+
+_TIMEOUT = httpx.Timeout(600, connect=10)
+_ERRORS: dict[int, type[FarmError]] = {
+    **dict.fromkeys((400, 404, 413), InputError),
+    **dict.fromkeys((502, 503, 504), UnavailableError),
+}
+
+
+class RemoteDesk:
+    """A `Desk`, and what else a server offers. The token comes from `FARM_TOKEN`."""
+
+    def __init__(self, server: str) -> None:
+        self._label = redacted(server)
+        try:
+            url = httpx.URL(server if "://" in server else f"http://{server}")
+        except httpx.InvalidURL:
+            url = httpx.URL()
+        if url.scheme not in ("http", "https") or not url.host:
+            raise InputError(f"--server {self._label}: give a URL like http://HOST:8080")
+        token = os.environ.get("FARM_TOKEN", "").strip()
+        headers = {b"Authorization": f"Bearer {token}".encode()} if token else {}
+        self._client = httpx.Client(base_url=url, headers=headers, timeout=_TIMEOUT)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._client.close()
+
+    def submit(self, bundles: Sequence[Bundle], settings: Settings) -> list[int]:
+        """If one is refused, those before it are cancelled."""
+        from farm.api.submission import Submission
+
+        ids: list[int] = []
+        try:
+            for bundle in bundles:
+                body = Submission.of(bundle, settings).model_dump_json()
+                sent = self._call("POST", "sweeps", content=body, headers={"Content-Type": "application/json"})
+                ids.append(sent.json()["id"])
+        except FarmError:
+            with contextlib.suppress(FarmError):
+                for sweep in ids:
+                    self.cancel(sweep)
+            raise
+        return ids
+
+    def status(self, ids: Collection[int] | None = None) -> Document:
+        document: Document = self._get("status", id=None if ids is None else list(ids))
+        return document
+
+    def cancel(self, sweep: int) -> State:
+        return State(self._call("POST", f"sweeps/{sweep}/cancel").json()["state"])
+
+    def results(
+        self,
+        *,
+        kernels: Sequence[str] = (),
+        devices: Sequence[str] = (),
+        precision: str | None = None,
+        sweeps: Collection[int] | None = None,
+        history: bool = False,
+    ) -> list[Document]:
+        filters = {"kernel": kernels, "device": devices, "precision": precision}
+        return list(self._get("results", **filters, sweep=sweeps and list(sweeps), history=history))
+
+    def best(
+        self, *, kernels: Sequence[str] = (), devices: Sequence[str] = (), precision: str | None = None
+    ) -> list[Document]:
+        return list(self._get("best", kernel=kernels, device=devices, precision=precision))
+
+    def summaries(self, ids: Sequence[int]) -> list[Document]:
+        return [self._get(f"sweeps/{sweep}/summary") for sweep in ids]
+
+    def devices(self) -> list[Document]:
+        return list(self._get("devices"))
+
+    def changes(self, old: str | None, new: str | None, **filters: Any) -> list[Document]:
+        return list(self._get("compare", old=old, new=new, **filters))
+
+    def lookup(self, kernel: str, precision: str, device: Tags, problem: Values) -> Record:
+        sizes = [f"{name}={value}" for name, value in problem.items()]
+        query = {"kernel": kernel, "precision": precision, "set": sizes, **vars(device)}
+        found = self._call("GET", "lookup", params=query, missing=NoMatchError).json()
+        found |= {"device": Tags(**found["device"]), "cost": Cost(**found["cost"]) if "cost" in found else None}
+        return Record(**{field.name: found[field.name] for field in fields(Record) if field.name in found})
+
+    def export(self, name: str, options: Mapping[str, Any]) -> httpx.Response:
+        return self._call("GET", f"exports/{name}", params=_given(options))
+
+    def _get(self, path: str, **query: Any) -> Any:
+        return self._call("GET", path, params=_given(query)).json()
+
+    def _call(self, method: str, path: str, missing: type[FarmError] = InputError, **request: Any) -> httpx.Response:
+        try:
+            response = self._client.request(method, f"api/{path}", **request)
+        except httpx.HTTPError as error:
+            raise UnavailableError(f"the server {self._label} is out of reach: {error}") from error
+        # Only our own answers carry this header; another's status says nothing about the request.
+        if "Farm-Api" not in response.headers:
+            kind = UnavailableError if response.is_server_error else FarmError
+            raise kind(f"{self._label} answered {response.status_code}, and not as `farm serve --http` would")
+        if not response.is_success:
+            raise (_ERRORS | {404: missing}).get(response.status_code, FarmError)(response.json()["detail"])
+        return response
+
+
+def _given(query: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in query.items() if value is not None}

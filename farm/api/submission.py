@@ -1,0 +1,68 @@
+"""A sweep as the body of an HTTP request: data alone, with no path and no Python in it."""
+
+import base64
+from dataclasses import fields
+from typing import Any, Self
+
+from pydantic import Base64Bytes, BaseModel, ConfigDict, Field, field_validator
+
+from farm.coordinator.service import check_settings
+from farm.model.errors import InputError
+from farm.model.settings import Settings
+from farm.model.values import canonical, digest, suggest
+from farm.sweep.checks import check_received
+from farm.sweep.mistakes import declare
+from farm.sweep.plan import Bundle, Plan
+
+_BY_PROBLEM = "By problem (compact JSON with sorted keys) and argument, the digest of "
+
+
+class Submission(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    sweep: dict[str, Any] = Field(description="The keys of a sweep file, with the text itself as `source`.")
+    settings: Settings = Field(default=Settings(), description="The options of `farm submit`.")
+    blobs: list[Base64Bytes] = Field(default=[], description="Arrays, which are known by their SHA-256 digests.")
+    expected: dict[str, dict[str, str]] = Field(default={}, description=_BY_PROBLEM + "an output's right bytes.")
+    inputs: dict[str, dict[str, str]] = Field(default={}, description=_BY_PROBLEM + "an input's bytes.")
+
+    @field_validator("settings", mode="before")
+    @classmethod
+    def _has_known_settings(cls, given: Any) -> Any:
+        known = [field.name for field in fields(Settings)]
+        for name in given.keys() - set(known) if isinstance(given, dict) else ():
+            raise ValueError(f"there is no setting '{name}'; {suggest(name, known)}")
+        return given
+
+    @classmethod
+    def of(cls, bundle: Bundle, settings: Settings) -> Self:
+        plan, source = bundle.plan, bundle.plan.declaration.source
+        keys = plan.declaration.model_dump(mode="json", exclude_defaults=True)
+        return cls(
+            sweep=keys | {"source": bundle.blobs[source].decode()},
+            settings=settings,
+            blobs=[base64.b64encode(bundle.blobs[name]) for name in plan.blobs() - {source}],
+            expected=plan.expected,
+            inputs=plan.inputs,
+        )
+
+    def bundle(self) -> Bundle:
+        """Checks it as `farm submit` checks a file."""
+        origin, text = str(self.sweep.get("name", "the sweep")), self.sweep.get("source")
+        if not isinstance(text, str):
+            raise InputError(f"{origin}: source must be the kernel's text; the server reads no file")
+        declared = declare(self.sweep | {"source": digest(text.encode())}, origin)
+        if declared.settings.get("library"):
+            raise InputError(f"{origin}: a sweep sent over HTTP may not name a library to load; leave out --library")
+        if declared.verify.reference and not self.expected:
+            raise InputError(
+                f"{origin}: verify.reference: the server runs no Python; verify with a kernel or a baseline, "
+                "or use `farm submit --server`, which runs the reference at your end"
+            )
+        plan = Plan(declaration=declared, origin=origin, expected=self.expected, inputs=self.inputs)
+        if declared.verify.expected and not plan.expected:
+            plan.expected.update({canonical(problem): declared.verify.expected for problem in plan.problems()})
+        bundle = Bundle(plan=plan, blobs={digest(content): content for content in (text.encode(), *self.blobs)})
+        check_received(bundle)
+        check_settings(bundle, self.settings)
+        return bundle
