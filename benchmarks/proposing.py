@@ -1,54 +1,134 @@
-"""What the guided search costs at a farm's pace: many proposals in flight, and many sources."""
+"""Whether the guided search keeps a GPU's builders busy, against random search, which costs nothing.
+
+The coordinator, the store and the strategy are the real ones. The worker is a timetable: 15 builders that
+take 130 ms for a configuration, and a runner that takes 2 ms, as measured for xgemm on an H200.
+"""
 
 import argparse
+import heapq
+import itertools
+import tempfile
+import threading
 import time
+import zlib
 from collections import deque
+from collections.abc import Callable, Collection
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
+import farm
+from farm.api.targets import prepare
 from farm.cli.output import print_table
-from farm.search.guided import Guided
-from farm.search.strategy import Result
-from farm.sweep.expression import Expression
-from farm.sweep.space import Points, Space
+from farm.coordinator import service
+from farm.model.device import Device, Limits, Tags
+from farm.model.job import Batch
+from farm.model.measurement import Measurement, Purpose, Status
+from farm.model.report import Card, Outcome, Presence, Report
+from farm.model.settings import Settings
+from farm.model.values import parse
+from farm.store.connection import Store
+from farm.suites.request import SuiteRequest
+from farm.sweep.plan import Bundle
 
-IN_FLIGHT, BATCH, SOURCE_ROWS = 128, 8, 3000
+BUILDERS, BUILD_SECONDS, RUN_SECONDS, REPORT_SECONDS = 15, 0.130, 0.002, 0.5
+LIMITS = Limits(max_work_group_size=1024, max_work_item_sizes=(1024, 1024, 64), local_mem_size=49152)
+TRILLION = farm.Sweep(
+    name="trillion",
+    source="kernel void trillion() {}",
+    global_size=[1],
+    local_size=[1],
+    parameters={f"P{number}": [2**power for power in range(10)] for number in range(12)},
+    constraints=["P0 <= P1"],
+)
 
 
-def measure(space: Space, points: Points, device: int) -> list[Result]:
-    """Made-up times: a bowl, whose bottom is a little elsewhere on each device."""
-    bottom = np.random.default_rng(device).normal(0.6, 0.1, len(space.radices))
-    times = 1 + ((space.digits(points) / space.radices - bottom) ** 2).sum(axis=1)
-    return list(map(Result, space.configurations(points), times.tolist()))
+class Timetable:
+    """A fleet of one made-up card. At a `pace` of 0 it takes no time."""
+
+    def __init__(self, name: str, pace: float) -> None:
+        tags = Tags(type="GPU", vendor="NVIDIA", architecture="SM9.0", name=name)
+        self._card = Card(name=name, device=Device(tags=tags, limits=LIMITS), slots=4, batch_size=8 * BUILDERS)
+        self._pace = pace
+        self._builders = [0.0] * BUILDERS
+        self._runner = 0.0
+        self._due: deque[tuple[float, Report]] = deque()
+        self.searched = 0
+
+    def presences(self) -> list[Presence]:
+        held = tuple({report.ticket.batch for _, report in self._due})
+        return [Presence(worker="timetable", cards=(self._card,), held=held)]
+
+    def send(self, batch: Batch, blob: Callable[[str], bytes]) -> None:
+        now = time.monotonic()
+        since, pending = max(now, self._runner), []
+        for job in batch.jobs:
+            built = max(now, self._builders[0]) + BUILD_SECONDS * self._pace
+            heapq.heapreplace(self._builders, built)
+            self._runner = max(self._runner, built) + RUN_SECONDS * self._pace
+            pending.append(Measurement(configuration=job.configuration, status=Status.OK, time_ms=self._time(job)))
+            is_last = job is batch.jobs[-1]
+            if is_last or self._runner - since > REPORT_SECONDS:
+                outcome = Outcome.DONE if is_last else Outcome.PARTIAL
+                report = Report(ticket=batch.ticket, card=self._card.name, outcome=outcome, measurements=(*pending,))
+                self._due.append((self._runner, replace(report, seconds=len(pending) * RUN_SECONDS)))
+                since, pending = self._runner, []
+
+    def receive(self, seconds: float) -> list[Report]:
+        time.sleep(seconds)
+        reports = []
+        while self._due and self._due[0][0] <= time.monotonic():
+            reports.append(self._due.popleft()[1])
+        self.searched += sum(len(each.measurements) for each in reports if each.ticket.purpose == Purpose.SEARCH)
+        return reports
+
+    def revoke(self, batches: Collection[str]) -> None:
+        self._due = deque(each for each in self._due if each[1].ticket.batch not in batches)
+
+    def queue_lengths(self, models: Collection[str]) -> dict[str, int]:
+        return dict.fromkeys(models, 0)
+
+    def acknowledge(self) -> None:
+        pass
+
+    def clear_queues(self) -> None:
+        pass
+
+    def _time(self, job) -> float:
+        """A rough bowl, whose bottom is a little elsewhere on each card."""
+        place = np.log2(1 + np.array(list(parse(job.configuration).values())))
+        bottom = np.random.default_rng(zlib.crc32(self._card.name.encode())).normal(4, 0.5, len(place))
+        return float((1 + ((place - bottom) ** 2).sum()) * (1 + zlib.crc32(job.configuration.encode()) / 2**35))
 
 
-def run(space: Space, sources: int, results: int) -> list[str]:
-    random = np.random.default_rng(0)
-    priors = [measure(space, space.sample(SOURCE_ROWS, random), device + 1) for device in range(sources)]
-    start = time.process_time()
-    strategy = Guided(space, priors=priors)
-    flying = deque(strategy.ask(IN_FLIGHT))
-    opening, costs = time.process_time() - start, []
-    for _ in range(results // BATCH):
-        done = measure(space, np.array([space.point_of(flying.popleft()) for _ in range(BATCH)]), 0)
-        start = time.process_time()
-        strategy.tell(done)
-        flying.extend(strategy.ask(BATCH))
-        costs.append(time.process_time() - start)
-    return [f"{opening:.2f}", f"{1000 * sum(costs) / results:.1f}", f"{max(costs):.2f}"]
+def run(store: Store, bundle: Bundle, settings: Settings, card: str, pace: float) -> tuple[int, float]:
+    """The configurations measured, and the CPU seconds that it took."""
+    fleet, start = Timetable(card, pace), time.process_time()
+    sweep = service.enqueue(store, bundle, settings, is_local=True)
+    service.run_own(store, fleet, [sweep], bundle.blobs, threading.Event())
+    return fleet.searched, time.process_time() - start
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--results", type=int, default=3000)
-    results = parser.parse_args().results
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--seconds", type=float, default=30)
+    parser.add_argument("--sources", type=int, default=8)
+    options = parser.parse_args()
+    bundles = prepare(["clblast:xgemm_2", TRILLION], SuiteRequest(precision="32"), Settings(budget=1))
     rows = []
-    for parameters, values in ((11, 3), (12, 10)):
-        for sources in (0, 40):
-            lists = {f"P{number}": [2**power for power in range(values)] for number in range(parameters)}
-            space = Space(lists, [Expression("P0 <= P1", "benchmark")])
-            rows.append([f"{space.raw_size:.1e}", str(sources), *run(space, sources, results)])
-    print_table(["raw points", "sources", "first batch, CPU s", "CPU ms a proposal", "longest ask, CPU s"], rows)
+    for bundle, (strategy, sources) in itertools.product(
+        bundles, [("random", 0), ("guided", 0), ("guided", options.sources)]
+    ):
+        with tempfile.TemporaryDirectory() as folder, Store(Path(folder, "farm.db"), create=True) as store:
+            for source in range(sources):
+                run(store, bundle, Settings(strategy="random", budget=1000, seed=source), f"source {source}", 0)
+            count, cpu = run(store, bundle, Settings(strategy=strategy, seconds=options.seconds), "target", 1)
+        rate = count / options.seconds
+        busy = rate * BUILD_SECONDS / BUILDERS
+        figures = f"{rate:.0f}", f"{busy:.0%}", f"{1000 * cpu / count:.1f}"
+        rows.append([bundle.plan.declaration.name, strategy, sources, *figures])
+    print_table(["space", "strategy", "sources", "configurations a second", "builders busy", "CPU ms each"], rows)
 
 
 if __name__ == "__main__":

@@ -2,9 +2,14 @@
 
 import math
 import threading
+import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future
+from functools import cached_property
+from itertools import islice
+from typing import Any
 
 from farm.model.errors import FarmError
 from farm.model.settings import Settings
@@ -20,6 +25,9 @@ _LOOK_AHEAD = 512
 _LOOKS_A_TURN = 8
 _PRIOR_SERIES = 32
 _PRIOR_ROWS = 4000
+_LEAD_SECONDS = 2.5
+"""How far a learning strategy works ahead of the devices: time to build, to report, and to think again."""
+_LEAST_IN_FLIGHT = 8
 
 
 def strategy_of(settings: Settings) -> type[Strategy]:
@@ -55,7 +63,11 @@ class Proposer(ABC):
 
     @property
     def is_exhausted(self) -> bool:
-        return self._is_stopped or (self._left <= 0 and not self._ready)
+        return self._is_stopped or self._since_best >= (self._settings.patience or math.inf) or self._is_spent
+
+    @property
+    def _is_spent(self) -> bool:
+        return self._left <= 0 and not self._ready
 
     @abstractmethod
     def take(self, most: int, cards: int) -> list[Values]:
@@ -65,11 +77,12 @@ class Proposer(ABC):
         is_better = time_ms is not None and time_ms < self._best_ms
         self._best_ms = min(self._best_ms, time_ms or math.inf)
         self._since_best = 0 if is_better else self._since_best + 1
-        if self._since_best == self._settings.patience:
-            self.stop()
 
     def stop(self) -> None:
         self._is_stopped = True
+
+    def _new_strategy(self, priors: Sequence[Sequence[Result]] = ()) -> Strategy:
+        return strategy_of(self._settings)(self._instance.space, seed=self._settings.seed, priors=priors)
 
     def _hand_out(self, most: int) -> list[Values]:
         taken, self._ready = self._ready[:most], self._ready[most:]
@@ -79,10 +92,11 @@ class Proposer(ABC):
 class FixedProposer(Proposer):
     """For a strategy whose order does not depend on results. Its memory does not grow with the sweep."""
 
-    _strategy: Strategy | None = None
+    @cached_property
+    def _strategy(self) -> Strategy:
+        return self._new_strategy()
 
     def take(self, most: int, cards: int) -> list[Values]:
-        self._strategy = self._strategy or strategy_of(self._settings)(self._instance.space, seed=self._settings.seed)
         for _ in range(_LOOKS_A_TURN):
             if len(self._ready) >= most or self._left <= 0:
                 break
@@ -101,58 +115,81 @@ class FixedProposer(Proposer):
 class LearningProposer(Proposer):
     """For a strategy that learns. It thinks in a thread of its own, so the coordinator never waits for it."""
 
-    _strategy: Strategy | None = None
-    _thought: Future[Sequence[Values]] | None = None
-    _news: list[Result] | None = None
-    _unanswered = 0
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._has_resumed = False
+        self._strategy: Strategy | None = None
+        self._thought: Future[Sequence[Values]] | None = None
+        self._news: dict[str, float | None] = {}
+        """The results that the strategy has not heard yet."""
+        self._proposed: set[str] = set()
+        self._answered: set[str] = set()
+        self._in_flight: set[str] = set()
+        self._arrivals: deque[float] = deque()
 
     @property
-    def is_exhausted(self) -> bool:
-        return super().is_exhausted and (self._thought is None or self._is_stopped)
+    def _is_spent(self) -> bool:
+        return super()._is_spent and self._thought is None
 
     def take(self, most: int, cards: int) -> list[Values]:
-        if self._news is None:
-            self._news = []
+        if not self._has_resumed:
             self._resume()
         if self._thought and self._thought.done():
-            proposed, self._thought = self._thought.result(), None
-            self._left = self._left - len(proposed) if proposed else 0
-            self._unanswered += len(proposed)
-            self._ready += proposed
-        # The more that is in flight, the busier the builders, and the less each proposal has learned.
-        horizon = self._settings.budget or 3 * (self._settings.patience or 256)
-        window = max(8, 4 * cards, min(horizon // 4, 128 * cards))
-        room = int(min(self._left, window - self._unanswered))
+            thought, self._thought = self._thought, None
+            self._adopt(thought.result())
+        if self.is_exhausted:
+            return []
+        window = self._window(most, cards)
+        room = int(min(self._left, window - len(self._in_flight)))
         if self._thought is None and room >= min(self._left, window // 4) > 0:
             self._thought = Future()
-            news, self._news = self._news, []
-            threading.Thread(
-                target=self._think, args=(self._thought, news, min(room, window // 2)), daemon=True
-            ).start()
+            news, self._news = self._news, {}
+            threading.Thread(target=self._think, args=(self._thought, news, room), name="search", daemon=True).start()
         return self._hand_out(most)
 
     def tell(self, configuration: str, time_ms: float | None) -> None:
         super().tell(configuration, time_ms)
-        self._unanswered = max(0, self._unanswered - 1)
-        if self._news is not None:
-            self._news.append(Result(parse(configuration), time_ms))
+        self._news[configuration] = time_ms
+        self._answered.add(configuration)
+        if configuration in self._in_flight:
+            self._in_flight.remove(configuration)
+            self._arrivals.append(time.monotonic())
+
+    def _window(self, most: int, cards: int) -> int:
+        """How many proposals may await results. More keep the builders busy; fewer let each one learn more."""
+        while self._arrivals and self._arrivals[0] < time.monotonic() - _LEAD_SECONDS:
+            self._arrivals.popleft()
+        # While the devices keep up, this grows with every round. It starts at a quarter of a batch,
+        # which is two jobs for each of a GPU's builders.
+        wanted = max(len(self._arrivals), cards * most // 4)
+        limit = min((self._settings.budget or math.inf) / 4, (self._settings.patience or math.inf) / 2)
+        return int(max(_LEAST_IN_FLIGHT, 2 * cards, min(wanted, limit)))
+
+    def _adopt(self, proposed: Sequence[Values]) -> None:
+        self._left = self._left - len(proposed) if proposed else 0
+        for configuration in proposed:
+            if (text := canonical(configuration)) in self._proposed:
+                raise FarmError(f"the strategy proposed {text} twice")
+            self._proposed.add(text)
+            # A job from outside the search, such as a retry, may have got there first.
+            if text not in self._answered:
+                self._in_flight.add(text)
+                self._ready.append(configuration)
 
     def _resume(self) -> None:
         """What the store holds of this space is told first, and counts against the budget."""
+        self._has_resumed = True
         for text, standing in measurements.standings(self._store, self._series.id).items():
             if not standing.is_reopened(self._series) and self._instance.space.point_of(parse(text)) is not None:
                 self._reuse(text, standing.time_ms)
                 self.tell(text, standing.time_ms)
                 self._left -= 1
 
-    def _think(self, thought: Future[Sequence[Values]], news: list[Result], count: int) -> None:
+    def _think(self, thought: Future[Sequence[Values]], news: dict[str, float | None], count: int) -> None:
         try:
             if self._strategy is None:
-                priors = self._priors() if self._settings.transfer else []
-                self._strategy = strategy_of(self._settings)(
-                    self._instance.space, seed=self._settings.seed, priors=priors
-                )
-            self._strategy.tell(news)
+                self._strategy = self._new_strategy(self._priors() if self._settings.transfer else [])
+            self._strategy.tell(_results(news.items()))
             thought.set_result(_ask(self._strategy, count))
         except Exception as error:
             thought.set_exception(error)
@@ -161,8 +198,7 @@ class LearningProposer(Proposer):
         declared = self._instance.plan.declaration
         related = series.of_kernel(self._store, declared.name, declared.entry, 8 * _PRIOR_SERIES)
         samples = (measurements.sample(self._store, each, _PRIOR_ROWS) for each in related if each != self._series.id)
-        chosen = (rows for _, rows in zip(range(_PRIOR_SERIES), filter(None, samples), strict=False))
-        return [[Result(parse(text), time_ms) for text, time_ms in rows] for rows in chosen]
+        return list(map(_results, islice(filter(None, samples), _PRIOR_SERIES)))
 
 
 def proposer_for(
@@ -174,6 +210,10 @@ def proposer_for(
 ) -> Proposer:
     learns = strategy_of(settings).learns
     return (LearningProposer if learns else FixedProposer)(store, stored, instance, settings, reuse)
+
+
+def _results(rows: Iterable[tuple[str, float | None]]) -> list[Result]:
+    return [Result(parse(text), time_ms) for text, time_ms in rows]
 
 
 def _ask(strategy: Strategy, count: int) -> Sequence[Values]:

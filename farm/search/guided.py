@@ -5,6 +5,7 @@ source. How far a source is trusted is one more length scale that the process le
 """
 
 import math
+import threading
 from collections.abc import Sequence
 from functools import cache, cached_property
 
@@ -40,6 +41,8 @@ _RESULTS_PER_PLANNED = 16
 """The more results there are, the less a few new ones change, and the further ahead it plans."""
 
 _thread_pools = cache(ThreadpoolController)
+_one_at_a_time = threading.Lock()
+"""The limit on BLAS's threads is the whole process's. Overlapping searches would leave it set for good."""
 
 
 class Guided(Strategy):
@@ -61,7 +64,7 @@ class Guided(Strategy):
     def ask(self, n: int) -> Sequence[Values]:
         self._planned = [point for point in self._planned if point not in self._times]
         # BLAS's threads slow matrices this small down, and the builders need the cores.
-        with _thread_pools().limit(limits=1):
+        with _one_at_a_time, _thread_pools().limit(limits=1):
             while (missing := n - len(self._planned)) > 0:
                 plan = self._plan(min(_MAX_PLAN, max(missing, len(self._times) // _RESULTS_PER_PLANNED)))
                 if not plan:
