@@ -15,8 +15,7 @@ import farm
 
 TARGET = 0.85
 RUNS = 20
-# Checking an output of 256 MiB takes far longer than timing it, so only the likely part of the space is tried.
-ELEMENTWISE_SPACE = {"WGS": [128, 256, 512], "VW": [2, 4], "IPT": [1, 4]}
+FEW = {"WGS": 256, "VW": 4, "IPT": 4}
 
 
 def driver_copy(device_type: str, size: int) -> float:
@@ -32,35 +31,36 @@ def driver_copy(device_type: str, size: int) -> float:
     return 2 * size / statistics.median(each.profile.end - each.profile.start for each in events)
 
 
-def tuned(name: str, device_type: str, values: dict[str, object]) -> float:
-    """GB/s."""
+def tuned(device_type: str, values: dict[str, int]) -> dict[str, float]:
+    """GB/s, by operation."""
     with tempfile.TemporaryDirectory() as folder:
-        jobs = farm.tune(f"ops:{name}", db=Path(folder, "farm.db"), device=f"type={device_type}", set=values)
-    best = jobs.iloc[0]
-    print(
-        f"{name:<20}{best.gb_per_s:8.1f} GB/s  {best.time_ms:.4f} ms  WGS={best.WGS} VW={best.VW} IPT={best.IPT}"
-        f"  ({jobs.verified.sum()} of {len(jobs)} verified on {best.device_name})",
-        flush=True,
-    )
-    return best.gb_per_s
+        jobs = farm.tune(
+            "ops:add,add_reduce,positive", db=Path(folder, "farm.db"), device=f"type={device_type}", set=values
+        )
+    speeds = {}
+    for name, own in jobs.groupby("kernel"):
+        best = own.iloc[0]
+        speeds[name] = best.gb_per_s
+        print(
+            f"{name:<20}{best.gb_per_s:8.1f} GB/s  {best.time_ms:.4f} ms  WGS={best.WGS} VW={best.VW} IPT={best.IPT}"
+            f"  ({own.verified.sum()} of {len(own)} verified on {best.device_name})"
+        )
+    return speeds
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--type", choices=["GPU", "CPU"], default="GPU")
     parser.add_argument("-n", type=int, default=2**26)
+    parser.add_argument("--few", action="store_true", help="one configuration each, to try the benchmark out")
     arguments = parser.parse_args()
-    size = {"n": arguments.n}
-
-    reached = {
-        "add_reduce": tuned("add_reduce", arguments.type, size),
-        "add": tuned("add", arguments.type, size | ELEMENTWISE_SPACE),
-    }
-    kernel_copy = tuned("positive", arguments.type, size | ELEMENTWISE_SPACE)
+    speeds = tuned(arguments.type, {"n": arguments.n} | (FEW if arguments.few else {}))
     copy = driver_copy(arguments.type, 4 * arguments.n)
     print(f"{'clEnqueueCopyBuffer':<20}{copy:8.1f} GB/s")
-    for name, speed in reached.items():
-        print(f"{name}: {speed / max(copy, kernel_copy):.1%} of the copy bandwidth (target: {TARGET:.0%})")
+    for name in ("add", "add_reduce"):
+        print(
+            f"{name}: {speeds[name] / max(copy, speeds['positive']):.1%} of the copy bandwidth (target: {TARGET:.0%})"
+        )
 
 
 if __name__ == "__main__":
