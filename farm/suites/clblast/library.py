@@ -15,6 +15,8 @@ from farm.sweep.expression import Expression
 MAX_LIBRARY_BYTES = 2**30
 
 _HEADER_MARK = b"#ifndef PRECISION"
+# Only a kernel has `void` at the start of a line: helpers begin with INLINE_FUNC.
+_KERNEL = re.compile(r"^(void (\w+)\([^{#]*\{)$.*?^\}", re.MULTILINE | re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -37,9 +39,12 @@ class Library:
         return library
 
     def source(self, functions: Sequence[str]) -> str:
-        """The common header, then the strings that define these functions."""
+        """The common header, then the strings that define these functions.
+
+        The other kernels in those strings lose their bodies, which would be compiled for every configuration.
+        """
         strings = dict.fromkeys(self._string(f"void {name}(".encode()) for name in functions)
-        return self._header + "".join(strings)
+        return self._header + _KERNEL.sub(lambda k: k[0] if k[2] in functions else k[1] + "}", "".join(strings))
 
     @cached_property
     def knows_adreno(self) -> bool:
