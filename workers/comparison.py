@@ -2,14 +2,16 @@
 
 import numpy as np
 
-from farm.model.arrays import Array
+from farm.model.arrays import Array, poison
 
 _RTOL_BY_BITS = {16: 1e-2, 32: 1e-4, 64: 1e-9}
 
 
 class Expectation:
     def __init__(self, expected: Array, rtol: float | None, atol: float | None) -> None:
-        self._expected = expected
+        # numpy takes any byte but 0 for True, poison included.
+        self._given = self._expected = expected.view(np.uint8) if expected.dtype == bool else expected
+        self._poison = poison(expected.dtype, 1).view(np.uint8)
         self._slack: Array | None = None
         if expected.dtype.kind not in "fc":
             return
@@ -26,17 +28,26 @@ class Expectation:
     def objection(self, actual: Array) -> str | None:
         """What is wrong with `actual`, if anything. NaN and infinity match only themselves."""
         expected = self._expected
+        actual = actual.view(np.uint8) if actual.dtype == bool else actual
         with np.errstate(all="ignore"):
             close = actual == expected if self._slack is None else np.abs(actual - expected) <= self._slack
         if close.all():
             return None
         suspects = np.flatnonzero(~close)
         got, wanted = actual[suspects], expected[suspects]
-        wrong = suspects[~((got == wanted) | (np.isnan(got) & np.isnan(wanted)))]
+        # Poison is a NaN too, but it does not stand in for one that was to be computed.
+        unwritten = self._is_poison(got) & ~self._is_poison(self._given[suspects])
+        is_wrong = unwritten | ~((got == wanted) | (np.isnan(got) & np.isnan(wanted)))
+        wrong = suspects[is_wrong]
         if not len(wrong):
             return None
         first = wrong[0]
         return (
             f"{len(wrong):,} of {len(expected):,} elements are wrong; "
-            f"the first is [{first}] = {actual[first]}, not {expected[first]}"
+            f"the first is [{first}] = {actual[first]!s}, not {self._given[first]!s}"
+            + " (never written, or read from a buffer with no fill)"
+            * bool(unwritten[is_wrong][0])
         )
+
+    def _is_poison(self, values: Array) -> Array:
+        return np.asarray((values.view(np.uint8).reshape(len(values), -1) == self._poison).all(axis=1))

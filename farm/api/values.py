@@ -31,6 +31,8 @@ def parse_sets(sets: Sequence[str] | None) -> dict[str, list[Value]]:
         name, _, listed = text.partition("=")
         if not name.strip() or not all(part.strip() for part in listed.split(",")):
             raise InputError(f"--set {text}: write NAME=VALUE, or NAME=VALUE,VALUE")
+        if re.fullmatch(r"\d{1,3}(,\d{3})*,0\d\d(,\d{3})*", listed):
+            raise InputError(f"--set {text}: commas separate values; write {listed.replace(',', '')} for one number")
         values.setdefault(name.strip(), []).extend(map(parse_value, listed.split(",")))
     return values
 

@@ -13,6 +13,8 @@ from farm.model.job import Argument
 Array = NDArray[Any]
 FILLS = ("random", "zeros", "arange")
 
+_RANDOM_CHUNK = 2**16
+
 
 def scalar(argument: Argument) -> np.generic:
     value = complex(*argument.value) if isinstance(argument.value, tuple) else argument.value
@@ -27,8 +29,7 @@ def contents(argument: Argument, blob: Callable[[str], bytes]) -> Array:
         return np.frombuffer(blob(argument.blob), dtype)
     match argument.fill:
         case None:
-            # All ones is NaN at every width; as an integer it would be a plausible -1.
-            return np.full(argument.nbytes, 0xFF if dtype.kind in "fc" else 0xA5, np.uint8).view(dtype)
+            return poison(dtype, count)
         case "random":
             return _random(argument.name, dtype, count)
         case "arange":
@@ -37,15 +38,24 @@ def contents(argument: Argument, blob: Callable[[str], bytes]) -> Array:
             return np.full(count, 0 if fill == "zeros" else fill, dtype)
 
 
+def poison(dtype: np.dtype[Any], count: int) -> Array:
+    # All ones is NaN at every width; as an integer it would be a plausible -1.
+    return np.full(count * dtype.itemsize, 0xFF if dtype.kind in "fc" else 0xA5, np.uint8).view(dtype)
+
+
 def _random(name: str, dtype: np.dtype[Any], count: int) -> Array:
     if dtype.kind == "c":
         return _random(name, np.finfo(dtype).dtype, 2 * count).view(dtype)
     # numpy promises the same raw bits in every release, but not the same distributions.
-    bits = np.random.PCG64(zlib.crc32(name.encode())).random_raw(count)
-    if dtype.kind != "f":
-        return (bits % np.uint64(2 if dtype.kind == "b" else 100)).astype(dtype)
-    precision = np.finfo(dtype).nmant + 1
-    bits >>= np.uint64(64 - precision)
-    values = bits.astype(dtype)
-    values *= dtype.type(2.0**-precision)
+    generator = np.random.PCG64(zlib.crc32(name.encode()))
+    values = np.empty(count, dtype)
+    for start in range(0, count, _RANDOM_CHUNK):
+        part = values[start : start + _RANDOM_CHUNK]
+        bits = generator.random_raw(len(part))
+        if dtype.kind == "f":
+            precision = np.finfo(dtype).nmant + 1
+            part[:] = (bits >> np.uint64(64 - precision)).view(np.int64)
+            part *= dtype.type(2.0**-precision)
+        else:
+            part[:] = bits % np.uint64(2 if dtype.kind == "b" else 100)
     return values

@@ -134,6 +134,8 @@ def matches(tags: Tags, filters: Sequence[str]) -> bool:
 def check_filters(filters: Sequence[str]) -> None:
     for text in filters:
         tag, is_exact, _ = text.partition("=")
+        if not text.strip():
+            raise InputError("--device is empty; give part of a tag, or TAG=VALUE")
         if is_exact and tag.strip().lower() not in TAG_NAMES:
             raise InputError(f"--device {text}: '{tag}' is not a tag; {suggest(tag, TAG_NAMES)}")
 
@@ -141,5 +143,5 @@ def check_filters(filters: Sequence[str]) -> None:
 def _matches(tags: Tags, text: str) -> bool:
     tag, is_exact, wanted = (part.strip() for part in text.lower().partition("="))
     if is_exact:
-        return bool(getattr(tags, tag).lower() == wanted)
+        return bool(getattr(tags, tag).strip().lower() == wanted)
     return any(tag in getattr(tags, each).lower() for each in TAG_NAMES)

@@ -29,7 +29,7 @@ def find_sweeps(targets: Sequence[str | Path | Sweep], request: SuiteRequest) ->
             module = importlib.import_module(f"farm.suites.{suite.lower()}")
             sweeps += module.sweeps(selector, request)
             known += getattr(module, "OWN_VALUES", ())
-        elif selector and not Path(target).exists():
+        elif selector and not os.path.exists(target):  # noqa: PTH110 - likewise
             raise InputError(f"{target}: no such file, and no suite '{suite}'; {suggest(suite, SUITES)}")
         else:
             sweeps.append(Sweep.load(target))

@@ -1,17 +1,21 @@
 """What can be found wrong with a plan before any device sees it."""
 
+import logging
 import re
 from collections.abc import Mapping
 from itertools import islice
 
 import numpy as np
 
+from farm.model import arrays
 from farm.model.errors import InputError
 from farm.model.job import KERNEL_KIND
 from farm.model.source import IDENTIFIER, without_comments
 from farm.model.values import canonical, describe, digest, suggest
 from farm.sweep.instance import Instance
 from farm.sweep.plan import Bundle, Plan
+
+log = logging.getLogger(__name__)
 
 _TRIAL_JOBS = 64
 
@@ -24,13 +28,16 @@ def checked_instances(plan: Plan) -> list[Instance]:
     if not usable:
         raise InputError(str(instances[0].space.why_empty()))
     for instance in usable:
-        _ = instance.workload
-        _check_some_job_is_legal(instance)
+        _ = instance.problem_arguments
+        # What is launched may hang on a device that is not known yet.
+        if not instances[0].launches_depend_on_device:
+            _ = instance.workload
+            _check_some_job_is_legal(instance)
     return usable
 
 
 def check_bundle(bundle: Bundle, instances: list[Instance]) -> None:
-    """That the blobs are what the plan says, and the source has the kernels that it launches."""
+    """That the blobs are what the plan says."""
     plan, declared = bundle.plan, bundle.plan.declaration
     for blob in plan.blobs() - bundle.blobs.keys():
         raise InputError(f"{plan.origin}: the blob {blob} did not come with the sweep")
@@ -39,8 +46,25 @@ def check_bundle(bundle: Bundle, instances: list[Instance]) -> None:
         if has_arrays and plan.expected.get(canonical(instance.problem), {}).keys() != set(declared.outputs):
             raise InputError(f"{plan.origin}: the expected outputs did not come with the sweep")
         check_array_sizes(Instance(plan, instance.problem), bundle.blobs)
-    if declared.kind == KERNEL_KIND:
-        _check_kernels(plan, without_comments(bundle.blobs[declared.source].decode(errors="replace")))
+
+
+def warn_if_toothless(bundle: Bundle, instances: list[Instance]) -> None:
+    """Where a wrong kernel could win."""
+    plan = bundle.plan
+    if plan.declaration.kind != KERNEL_KIND:
+        return
+    if not plan.declaration.verify.ways:
+        log.warning("warning: %s has no [verify], so a wrong kernel could win; results are unverified", plan.origin)
+    for instance in instances:
+        expected = plan.expected.get(canonical(instance.problem))
+        outputs = (each for each in Instance(plan, instance.problem).problem_arguments if each.output)
+        if expected and all(
+            (each.blob or each.fill is not None)
+            and arrays.contents(each, bundle.blobs.__getitem__).tobytes() == bundle.blobs[expected[each.name]]
+            for each in outputs
+        ):
+            log.warning("warning: %s expects its outputs as they are filled, so an idle kernel would pass", plan.origin)
+            return
 
 
 def check_received(bundle: Bundle) -> None:
@@ -49,6 +73,7 @@ def check_received(bundle: Bundle) -> None:
         if digest(content) != blob:
             raise InputError(f"{bundle.plan.origin}: the blob {blob} does not match its digest")
     check_bundle(bundle, checked_instances(bundle.plan))
+    check_kernels(bundle.plan, bundle.blobs)
 
 
 def _check_some_job_is_legal(instance: Instance) -> None:
@@ -70,13 +95,16 @@ def check_array_sizes(instance: Instance, blobs: Mapping[str, bytes]) -> None:
                 count = len(blobs[blob]) // np.dtype(argument.type).itemsize
                 raise InputError(
                     f"{plan.origin}: the {role} of '{argument.name}' has {count:,} elements, but its shape "
-                    f"is {list(argument.shape)} {describe(instance.problem)}".rstrip()
+                    f"is {list(argument.shape)}{f' for {describe(instance.problem)}' * bool(instance.problem)}"
                 )
 
 
-def _check_kernels(plan: Plan, code: str) -> None:
-    """Catches the plain cases. Where macros are involved, the worker asks the compiler."""
+def check_kernels(plan: Plan, blobs: Mapping[str, bytes]) -> None:
+    """That the source has the kernels, with as many arguments. Where macros are involved, the worker finds out."""
     declared = plan.declaration
+    if declared.kind != KERNEL_KIND:
+        return
+    code = without_comments(blobs[declared.source].decode(errors="replace"))
     launched = [(launch.kernel, launch.arguments) for launch in declared.all_launches]
     if declared.verify.kernel:
         launched.append((declared.verify.kernel, declared.verify.arguments))

@@ -13,6 +13,9 @@ from farm.model.values import Value, suggest
 
 MAX_VALUES = 100_000
 MAX_PROBLEMS = 10_000
+MAX_NAMES = 256
+"""Of parameters, and of arguments."""
+MAX_DIMENSIONS = 32
 
 TYPES = (
     *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)),
@@ -39,9 +42,21 @@ def _identifier(name: str) -> str:
 
 
 def _label(text: Any) -> Any:
-    if not isinstance(text, str | int) or not str(text).strip() or not str(text).isprintable():
+    if type(text) not in (str, int) or not str(text).strip() or not str(text).isprintable():
         raise ValueError("must be text on one line")
     return str(text)
+
+
+def _without_nul(text: str) -> str:
+    if "\0" in text:
+        raise ValueError("must not hold a NUL character")
+    return text
+
+
+def _option(option: Any) -> Any:
+    if not isinstance(option, str | dict):
+        raise ValueError('must be text, or { value = "...", when = "..." }')
+    return {"value": option} if isinstance(option, str) else option
 
 
 def _macro_value(value: Value) -> Value:
@@ -57,6 +72,8 @@ def _type(name: str) -> str:
 
 
 def _fill(fill: Any) -> Any:
+    if not isinstance(fill, Value):
+        raise ValueError(f"must be a number, a .npy file, or one of {', '.join(FILLS)}")
     if isinstance(fill, str) and fill.lower() not in FILLS:
         raise ValueError(f"must be a number, a .npy file or a named fill; {suggest(fill, FILLS)}")
     return fill.lower() if isinstance(fill, str) else _value(fill)
@@ -75,7 +92,7 @@ Choices = Annotated[
     Field(min_length=1, max_length=MAX_VALUES),
     AfterValidator(lambda values: list(dict.fromkeys(values))),
 ]
-Tolerance = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Tolerance = Annotated[float, Field(ge=0, allow_inf_nan=False, strict=True)]
 
 
 class Table(BaseModel):
@@ -83,7 +100,7 @@ class Table(BaseModel):
 
 
 class OptionTable(Table):
-    value: str
+    value: Annotated[str, AfterValidator(_without_nul)]
     when: Formula = True
 
 
@@ -92,7 +109,7 @@ class ArgumentTable(Table):
     type: Annotated[str, AfterValidator(_type)]
     value: Annotated[Formulas, Field(min_length=1, max_length=2)] | None = None
     """One formula, or a complex number's two."""
-    shape: Annotated[Formulas, Field(min_length=1)] | None = None
+    shape: Annotated[Formulas, Field(min_length=1, max_length=MAX_DIMENSIONS)] | None = None
     fill: Annotated[str | int | float, BeforeValidator(_fill)] | None = None
     blob: str | None = None
     """The digest of the array that `fill` named."""
@@ -160,7 +177,7 @@ class VerifyTable(Table):
 
 
 class MeasureTable(Table):
-    timeout: Annotated[float, Field(gt=0, le=86_400)] = 10
+    timeout: Annotated[float, Field(gt=0, le=86_400, strict=True)] = 10
 
 
 class Declaration(Table):
@@ -172,10 +189,7 @@ class Declaration(Table):
     precision: Label = "32"
     entry: Label | None = None
     requires: Annotated[list[str], BeforeValidator(_listed)] = []
-    options: Annotated[
-        list[Annotated[OptionTable, BeforeValidator(lambda o: {"value": o} if isinstance(o, str) else o)]],
-        BeforeValidator(_listed),
-    ] = []
+    options: Annotated[list[Annotated[OptionTable, BeforeValidator(_option)]], BeforeValidator(_listed)] = []
     global_size: Sizes | None = None
     local_size: Sizes | None = None
     launches: list[LaunchTable] = []
@@ -183,13 +197,13 @@ class Declaration(Table):
     flops: Formula | None = None
     bytes: Formula | None = None
     problem: dict[Name, Choices] = {}
-    parameters: dict[Name, Choices] = {}
+    parameters: Annotated[dict[Name, Choices], Field(max_length=MAX_NAMES)] = {}
     defines: dict[Name, Formula] = {}
-    arguments: list[ArgumentTable] = []
+    arguments: Annotated[list[ArgumentTable], Field(max_length=MAX_NAMES)] = []
     verify: VerifyTable = VerifyTable()
     measure: MeasureTable = MeasureTable()
 
-    budget: Annotated[int, Field(gt=0)] | None = None
+    budget: Annotated[int, Field(gt=0, strict=True)] | None = None
     seconds: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
     strategy: str = "random"
     """These three apply when the command sets no limit of its own."""

@@ -5,7 +5,10 @@ evaluate a side only on the rows that reach it, so `x != 0 and n % x == 0` means
 """
 
 import ast
+import bisect
 import functools
+import math
+import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -13,11 +16,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from farm.model.errors import InputError
-from farm.model.values import Value, suggest
+from farm.model.values import Value, describe, suggest
 from farm.sweep import arithmetic
 
 MAX_LENGTH = 4000
 MAX_DEPTH = 100
+_QUOTED_LENGTH = 200
 
 Column = NDArray[Any]
 Scope = Mapping[str, Any]
@@ -40,24 +44,30 @@ class Expression:
         self.where = where
         if len(self.text) > MAX_LENGTH:
             raise InputError(f"{where}: an expression may have at most {MAX_LENGTH} characters")
+        if not self.text:
+            raise InputError(f"{where}: an expression must not be empty")
         try:
             self._tree = ast.parse(f"({self.text}\n)", mode="eval").body
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-            raise self._error("is not a valid expression") from error
+            hint = "; as in Python, write and, or, not, == and 'a if c else b'"
+            is_like_c = re.search(r"&&|\|\||!(?!=)|\?|(?<![<>=!])=(?!=)", self.text)
+            raise self._error(f"is not a valid expression{hint * bool(is_like_c)}") from error
         self.names = frozenset(self._check(self._tree, 0))
 
     def require_names(self, known: Mapping[str, object] | set[str]) -> None:
         for name in sorted(self.names - set(known)):
-            raise self._error(f"has the unknown name '{name}'; {suggest(name, sorted(known))}")
+            fix = f"write {name.title()}" if name in ("true", "false") else suggest(name, sorted(known))
+            raise self._error(f"has the unknown name '{name}'; {fix}")
 
     def column(self, scope: Scope, rows: int) -> Column:
         """The value for each of `rows` rows."""
         self.require_names(scope)
-        try:
-            with np.errstate(all="ignore"):
-                result = _evaluate(self._tree, {name: scope[name] for name in self.names})
-        except arithmetic.EvaluationError as error:
-            raise self._error(f"cannot be evaluated: {error}") from error
+        scope = {name: scope[name] for name in sorted(self.names)}
+        result = _attempt(self._tree, scope)
+        if isinstance(result, arithmetic.EvaluationError):
+            row = _failing_row(self._tree, scope, rows)
+            values = describe({name: value for name, value in row.items() if not isinstance(value, tuple)})
+            raise self._error(f"cannot be evaluated{values and f' for {values}'}: {_attempt(self._tree, row)}")
         return np.broadcast_to(result, rows)
 
     def holds(self, scope: Scope, rows: int) -> NDArray[np.bool_]:
@@ -69,7 +79,8 @@ class Expression:
         return value
 
     def _error(self, problem: str) -> InputError:
-        return InputError(f"{self.where}: '{self.text}' {problem}")
+        quoted = self.text[:_QUOTED_LENGTH] + "..." * (len(self.text) > _QUOTED_LENGTH)
+        return InputError(f"{self.where}: '{quoted}' {problem}")
 
     def _check(self, node: ast.AST, depth: int) -> set[str]:
         """Refuses what is not on the whitelist, and returns the names in use."""
@@ -82,16 +93,42 @@ class Expression:
             case ast.Attribute(value=ast.Name(id="device"), attr=attribute):
                 return {f"device.{attribute}"}
             case ast.Call(func=ast.Name(id=name), args=arguments, keywords=[]) if name in arithmetic.FUNCTIONS:
+                if name in ("min", "max") and len(arguments) == 1 and isinstance(arguments[0], ast.List | ast.Tuple):
+                    arguments[:] = arguments[0].elts
                 if len(arguments) not in arithmetic.FUNCTIONS[name][1]:
                     raise self._error(f"gives {name} the wrong number of arguments")
                 children = list(arguments)
             case ast.Call():
                 raise self._error(f"calls something other than {', '.join(arithmetic.FUNCTIONS)}")
+            case ast.Constant(value=math.inf):
+                raise self._error("has a number that is too large")
             case ast.Constant(value=bool() | int() | float() | str()):
                 pass
             case _ if isinstance(node, ast.Constant | ast.Attribute) or not isinstance(node, _SYNTAX):
                 raise self._error(f"uses syntax that expressions do not have ({type(node).__name__})")
-        return set().union(*(self._check(child, depth + 1) for child in children))
+        names: set[str] = set().union(*(self._check(child, depth + 1) for child in children))
+        # The likes of 9**9**9 are a mistake even where no configuration reaches them.
+        if isinstance(node, ast.BinOp) and not names and isinstance(error := _attempt(node, {}), Exception):
+            raise self._error(f"cannot be evaluated: {error}")
+        return names
+
+
+def _attempt(node: ast.expr, scope: Scope) -> Column | arithmetic.EvaluationError:
+    try:
+        with np.errstate(all="ignore"):
+            return _evaluate(node, scope)
+    except arithmetic.EvaluationError as error:
+        return error
+
+
+def _failing_row(node: ast.expr, scope: Scope, rows: int) -> dict[str, Any]:
+    """The values in the first row that has no result."""
+
+    def first(count: int) -> Scope:
+        return {name: value[:count] if isinstance(value, np.ndarray) else value for name, value in scope.items()}
+
+    row = bisect.bisect(range(1, rows), False, key=lambda count: isinstance(_attempt(node, first(count)), Exception))
+    return {name: value.item(row) if isinstance(value, np.ndarray) else value for name, value in scope.items()}
 
 
 def _name(node: ast.expr) -> str | None:

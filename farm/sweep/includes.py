@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from farm.model.errors import InputError
 from farm.model.source import without_comments
@@ -11,7 +12,26 @@ from farm.model.values import digest
 
 MAX_SOURCE_BYTES = 16 * 2**20
 
-_DIRECTIVE = re.compile(r'\s*#\s*(?:(if)|(endif)|(pragma\s+once)|include\s*"([^"]+)")')
+_DIRECTIVE = re.compile(r'\s*#\s*(?:(if)|(endif)|(pragma\s+once)|include\s*(?:"([^"]+)"|<([^>]+)>))')
+_FOLDER_OPTION = re.compile(r'(?<!\S)-I\s*(?:"([^"]+)"|(\S+))')
+
+
+def take_include_folders(keys: dict[str, Any], base: Path) -> list[Path]:
+    """Takes `-I` out of a sweep's options: its folders are searched here, as no worker has them."""
+    given = keys.get("options", [])
+    folders: list[Path] = []
+    kept: list[Any] = []
+    for option in given if isinstance(given, list) else [given]:
+        if kept[-1:] == ["-I"] and isinstance(option, str):
+            option = f'{kept.pop()}"{option}"'
+        if isinstance(option, str) and (found := _FOLDER_OPTION.findall(option)):
+            folders += [base / (quoted or bare) for quoted, bare in found]
+            kept += filter(None, [_FOLDER_OPTION.sub("", option).strip()])
+        else:
+            kept.append(option)
+    if folders:
+        keys["options"] = kept
+    return folders
 
 
 def read_source(path: Path, where: str, folders: Sequence[Path] = ()) -> str:
@@ -32,6 +52,8 @@ class _Folder:
 
     def file(self, path: Path, *, optional: bool) -> str:
         try:
+            if "\0" in str(path) or (path.exists() and not path.is_file()):
+                raise InputError(f"{self._where}: {path} is not a file")
             self._size += path.stat().st_size + 1000
             if self._size > MAX_SOURCE_BYTES:
                 raise InputError(f"{self._where}: the source with its includes is over 16 MiB")
@@ -53,7 +75,9 @@ class _Folder:
         for number, code in enumerate(without_comments(text).split("\n")):
             if not (directive := _DIRECTIVE.match(code)):
                 continue
-            opens, closes, once, included = directive.groups()
+            opens, closes, once, included, bracketed = directive.groups()
+            if bracketed and any((folder / bracketed).is_file() for folder in folders):
+                included = bracketed
             depth += bool(opens) - bool(closes)
             # A comment that begins on a replaced line may go on below it.
             comment = " /*" if code.endswith(" \\") and "/*" in lines[number] else ""

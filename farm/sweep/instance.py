@@ -69,7 +69,9 @@ class Instance:
         expression = self._parse(formula, field)
         if expression.names & self._declared.parameters.keys():
             raise InputError(f"{expression.where}: '{expression.text}' may depend on the problem alone")
-        return float(self._numbers(formula, field, self._scope, 1)[0])
+        if (amount := float(self._numbers(formula, field, self._scope, 1)[0])) < 0:
+            raise InputError(f"{expression.where}: '{expression.text}' must not be negative")
+        return amount
 
     @cached_property
     def problem_arguments(self) -> list[Argument]:
@@ -116,16 +118,30 @@ class Instance:
     def check_names(self) -> None:
         """Parses every expression, including those that no configuration happens to reach."""
         declared = self._declared
-        for field, launch in self._launch_tables.items():
-            for key in ("global_size", "local_size"):
-                for formula in getattr(launch, key) or ():
-                    self._parse(formula, field + key)
+        _ = self._launch_expressions
         for table in declared.arguments:
             self._names_in(table)
         for name, formula in declared.defines.items():
             self._parse(formula, f"defines.{name}")
+        for option in declared.options:
+            self._parse(option.when, "options.when")
         self.amount("flops")
         self.amount("bytes")
+
+    @property
+    def launches_depend_on_device(self) -> bool:
+        return any(map(_names_device, self._launch_expressions))
+
+    @cached_property
+    def _launch_expressions(self) -> list[Expression]:
+        tables = {**self._launch_tables, "verify.": self._declared.verify}
+        sizes = [
+            self._parse(formula, field + key)
+            for field, table in tables.items()
+            for key in ("global_size", "local_size")
+            for formula in getattr(table, key) or ()
+        ]
+        return sizes + [self._parse(table.when, f"{field}when") for field, table in self._launch_tables.items()]
 
     @cached_property
     def _launch_tables(self) -> dict[str, LaunchTable]:
@@ -266,7 +282,13 @@ class Instance:
     def _parse(self, formula: Formula, field: str) -> Expression:
         if (key := (str(formula), field)) not in self._parsed:
             expression = Expression(formula, f"{self.plan.origin}: {field}")
-            expression.require_names({*self._scope, *self._declared.parameters})
+            known = {*self._scope, *self._declared.parameters}
+            for name in sorted(expression.names & self._declared.defines.keys() - known):
+                raise InputError(
+                    f"{expression.where}: '{expression.text}' has the unknown name '{name}': only the source sees "
+                    f"[defines]; write ({self._declared.defines[name]}) in its place"
+                )
+            expression.require_names(known)
             self._parsed[key] = expression
         return self._parsed[key]
 

@@ -28,10 +28,13 @@ _TABLES: dict[str, tuple[type[Table], str]] = {
 }
 _LIST_KEYS = ("constraints", "global_size", "local_size", "options", "requires")
 _SINGLE_KEYS = ("name", "source", "kernel", "precision", "entry", "flops", "bytes")
+_SUITES_OWN = {"kind", "settings", "clock", "shipped", "after", "blob", "maker"}
+"""Keys that suites and the loader set, and that a sweep file does not have."""
 _NEEDS = {
     "dict_type": "must be a table",
     "model_type": "must be a table",
     "list_type": "must be a list (for tables, write [[name]] with two brackets)",
+    "float_type": "must be a plain number",
     "too_short": "must not be empty",
     "missing": "is missing",
 }
@@ -47,6 +50,13 @@ def declare(keys: Mapping[str, Any], origin: str) -> Declaration:
         raise InputError(f"{origin}: {_explain(first)}") from error
 
 
+def refuse_suites_keys(keys: Mapping[str, Any], origin: str) -> None:
+    tables = keys["arguments"] if isinstance(keys.get("arguments"), list) else []
+    for path, table in [((), keys), *((("arguments", number), each) for number, each in enumerate(tables))]:
+        for key in _SUITES_OWN & table.keys() if isinstance(table, Mapping) else ():
+            raise InputError(f"{origin}: {_explain({'type': 'extra_forbidden', 'loc': (*path, key)})}")
+
+
 def _refuse_strays(keys: Mapping[str, Any], origin: str) -> None:
     """In TOML a key below `[parameters]` is in it, where `constraints` would pass for a parameter."""
     for table in ("problem", "parameters", "defines"):
@@ -55,7 +65,8 @@ def _refuse_strays(keys: Mapping[str, Any], origin: str) -> None:
             is_single = not isinstance(value, list | tuple)
             if key in _LIST_KEYS and "launches" in keys and key.endswith("_size"):
                 continue
-            if key not in keys and (key in _LIST_KEYS or (is_single and key in _SINGLE_KEYS)):
+            is_missing = key not in keys and (key in _LIST_KEYS or (is_single and key in _SINGLE_KEYS))
+            if is_missing or key == "constraints":
                 home = _TOP
             elif is_single and key in ("timeout", "rtol", "atol", "reference"):
                 home = "measure" if key == "timeout" else "verify"
@@ -70,9 +81,12 @@ def _explain(error: Mapping[str, Any]) -> str:
     if error["type"] == "extra_forbidden":
         table, key = (path[0] if len(path) > 1 else _TOP), str(path[-1])
         for model, place in _TABLES.values():
-            if key in model.model_fields:
+            if key in model.model_fields.keys() - _SUITES_OWN:
                 return f"{field}: '{key}' does not belong here, but {place}"
-        return f"{field}: unknown key; {suggest(key, _TABLES[table][0].model_fields)}"
+        fix = suggest(key, (each for each in _TABLES[table][0].model_fields if each not in _SUITES_OWN))
+        if table == _TOP and isinstance(error.get("input"), list) and not fix.endswith("?"):
+            fix = "a list of values belongs under [parameters] or [problem]"
+        return f"{field}: unknown key; {fix}"
     if error["type"] == "too_long":
         return f"{field} may have at most {error['ctx']['max_length']:,} entries"
     problem = _NEEDS.get(error["type"]) or error["msg"].removeprefix("Value error, ")

@@ -3,9 +3,10 @@
 import contextlib
 import inspect
 import marshal
+import os
 import runpy
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -52,7 +53,9 @@ class Reference:
         where = f"{instance.plan.origin}: verify.reference"
         arguments = {each.name: each for each in instance.problem_arguments if each.role != "local"}
         given: dict[str, Any] = {}
-        for name, parameter in inspect.signature(self.function).parameters.items():
+        with _users_code(f"{where}: reading its signature"):
+            signature = inspect.signature(self.function)
+        for name, parameter in signature.parameters.items():
             if parameter.kind is parameter.VAR_KEYWORD:
                 given |= {name: _value(argument, blob) for name, argument in arguments.items() if name not in given}
             elif name in arguments:
@@ -73,9 +76,25 @@ class Reference:
         return {name: as_bytes(returned[name], arguments[name].type, f"{where}: '{name}'") for name in outputs}
 
 
+def check_memory(instances: Sequence[Instance]) -> None:
+    """A reference that cannot fit would have this process killed, with no word of why."""
+    buffers = [[each for each in instance.problem_arguments if each.role == "buffer"] for instance in instances]
+    kept = sum(each.nbytes for problem in buffers for each in problem if each.output)
+    needed = kept + 2 * max(sum(each.nbytes for each in problem) for problem in buffers)
+    present = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    if needed > present:
+        raise InputError(
+            f"{instances[0].plan.origin}: verify.reference would need about {needed / 2**30:,.0f} GiB, and this host "
+            f"has {present / 2**30:,.0f}; take fewer or smaller problems, or verify with a kernel or a baseline"
+        )
+
+
 def as_bytes(values: Any, type_name: str, where: str) -> bytes:
     """An array's bytes in the argument's type. Floats may be rounded; nothing else may change."""
-    array, dtype = np.asarray(values), np.dtype(type_name)
+    try:
+        array, dtype = np.asarray(values), np.dtype(type_name)
+    except ValueError as error:
+        raise InputError(f"{where} is not an array: {error}") from error
     if array.dtype.kind not in "biufc" or (array.dtype.kind == "c" and dtype.kind != "c"):
         raise InputError(f"{where} holds {array.dtype}, which cannot be taken as {type_name}")
     with np.errstate(all="ignore"):

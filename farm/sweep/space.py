@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from farm.model.errors import InputError
-from farm.model.values import Value, Values
+from farm.model.values import Value, Values, describe
 from farm.sweep.arithmetic import column_of
 from farm.sweep.expression import Column, Expression, Scope
 
@@ -69,7 +69,9 @@ class Space:
         if self.size != 0 or self._last_to_remove is None:
             return None
         culprit = self._culprit() or self._last_to_remove
-        return f"{culprit.where}: '{culprit.text}' removes the last configuration; loosen it, or add values"
+        names = sorted(culprit.names & self._scope.keys() - {"device.extensions"})
+        given = f" for {describe({name: self._scope[name] for name in names})}" * bool(names)
+        return f"{culprit.where}: '{culprit.text}' removes the last configuration{given}; loosen it, or add values"
 
     def chunks(self) -> Iterator[Points]:
         """The allowed points in ascending order, a bounded number at a time."""

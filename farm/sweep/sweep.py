@@ -1,8 +1,6 @@
 """A sweep as its author gives it: in a file, or in code with arrays and a Python reference."""
 
 import copy
-import logging
-import re
 import tomllib
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -12,17 +10,13 @@ import numpy as np
 
 from farm.model.errors import InputError
 from farm.model.values import Value, Values, canonical, digest, suggest
-from farm.sweep.checks import check_array_sizes, check_bundle, checked_instances
-from farm.sweep.declaration import TYPES
-from farm.sweep.includes import fold_includes, read_source
+from farm.sweep.checks import check_array_sizes, check_bundle, check_kernels, checked_instances, warn_if_toothless
+from farm.sweep.declaration import TYPES, Declaration
+from farm.sweep.includes import fold_includes, read_source, take_include_folders
 from farm.sweep.instance import Instance
-from farm.sweep.mistakes import declare
+from farm.sweep.mistakes import declare, refuse_suites_keys
 from farm.sweep.plan import Bundle, Plan
-from farm.sweep.reference import Reference, as_bytes
-
-log = logging.getLogger(__name__)
-
-_INCLUDE_OPTION = re.compile(r"-I\s*(.+)")
+from farm.sweep.reference import Reference, as_bytes, check_memory
 
 
 class Sweep:
@@ -51,7 +45,7 @@ class Sweep:
         if reference:
             keys["verify"] = {**keys.get("verify", {}), "reference": reference}
         keys = _plain(keys)
-        text = fold_includes(source, f"{origin}: source", [Path(), *_take_include_folders(keys, Path())])
+        text = fold_includes(source, f"{origin}: source", [Path(), *take_include_folders(keys, Path())])
         self._read(keys, text, origin, Path())
 
     @classmethod
@@ -66,6 +60,7 @@ class Sweep:
             raise InputError(f"{path}: is not UTF-8 text; save it as UTF-8") from error
         except (tomllib.TOMLDecodeError, RecursionError) as error:
             raise InputError(f"{path}: is not valid TOML: {error}") from error
+        refuse_suites_keys(keys, str(path))
         return cls.from_keys(keys, path)
 
     @classmethod
@@ -75,9 +70,10 @@ class Sweep:
         files = [files] if isinstance(files, str) else files
         if not files or not isinstance(files, list) or not all(isinstance(file, str) for file in files):
             # The key may be misspelt or misplaced, which is then the better message.
-            declare(keys, str(path))
+            if files is None:
+                declare(keys, str(path))
             raise InputError(f"{path}: source must name a file, or a list of files")
-        folders = [path.parent, *_take_include_folders(keys, path.parent)]
+        folders = [path.parent, *take_include_folders(keys, path.parent)]
         text = "\n".join(read_source(path.parent / file, f"{path}: source", folders) for file in files)
         sweep = cls.__new__(cls)
         sweep._read(keys, text, str(path), path.parent)
@@ -99,7 +95,8 @@ class Sweep:
             )
         keys = self.declaration.model_dump(exclude_defaults=True)
         for table in {"problem", "parameters"} & keys.keys():
-            keys[table] = {name: _plain(values.get(name, old)) for name, old in keys[table].items()}
+            for name in keys[table].keys() & values.keys():
+                keys[table][name] = _spelt_like(_plain(values[name]), keys[table][name])
         narrowed = copy.copy(self)
         narrowed.declaration = declare(keys, self._origin)
         return narrowed
@@ -110,6 +107,9 @@ class Sweep:
         plan = Plan(declaration=declared, origin=self._origin)
         instances = checked_instances(plan)
         blobs = dict(self._blobs)
+        check_kernels(plan, blobs)
+        if self._reference:
+            check_memory(instances)
         types = {argument.name: argument.type for argument in declared.arguments}
         for instance in instances:
             problem = canonical(instance.problem)
@@ -123,13 +123,9 @@ class Sweep:
                 plan.expected[problem] = {name: _keep(blobs, each) for name, each in outputs.items()}
             elif declared.verify.expected:
                 plan.expected[problem] = declared.verify.expected
-        if not declared.verify.ways and declared.kind == "kernel":
-            log.warning(
-                "warning: %s has no [verify], so a wrong kernel could win; results are unverified",
-                self._origin,
-            )
         bundle = Bundle(plan=plan, blobs=blobs)
         check_bundle(bundle, instances)
+        warn_if_toothless(bundle, instances)
         return bundle
 
     def _read(self, keys: dict[str, Any], text: str, origin: str, folder: Path) -> None:
@@ -167,7 +163,32 @@ class Sweep:
                 self._reference = Reference.load(target, folder, f"{origin}: verify.reference")
             if self._reference:
                 verify["reference"] = self._reference.version
-        self.declaration = declare(keys, origin)
+        self.declaration = _with_whole_baseline(declare(keys, origin))
+
+
+def _with_whole_baseline(declared: Declaration) -> Declaration:
+    """Spells out the parameters that have one value, so that `--set` cannot move the baseline."""
+    if declared.verify.baseline is None:
+        return declared
+    baseline = {name: values[0] for name, values in declared.parameters.items()} | declared.verify.baseline
+    return declared.model_copy(update={"verify": declared.verify.model_copy(update={"baseline": baseline})})
+
+
+def _spelt_like(values: Any, declared: Sequence[Value]) -> list[Any]:
+    """New values in the type of the declared ones: `1e6` for 1000000, or `1` for true, must not be another job."""
+    known: dict[Value, Value] = {each: each for each in declared}
+    kinds = set(map(type, declared))
+
+    def respell(value: Any) -> Any:
+        if not isinstance(value, int | float):
+            return value
+        if value in known or str(value).lower() in known:
+            return known[value if value in known else str(value).lower()]
+        if kinds == {int} and value % 1 == 0:
+            return int(value)
+        return float(value) if kinds == {float} and abs(value) < 2**63 else value
+
+    return list(map(respell, values if isinstance(values, list) else [values]))
 
 
 def _keep(blobs: dict[str, bytes], content: bytes) -> str:
@@ -177,20 +198,11 @@ def _keep(blobs: dict[str, bytes], content: bytes) -> str:
 
 def _load_array(path: Path, where: str) -> Any:
     try:
-        return np.load(path, mmap_mode="r", allow_pickle=False)
+        return np.lib.format.open_memmap(path, mode="r")
     except OSError as error:
         raise InputError(f"{where}: cannot read {path}: {error.strerror}") from error
     except (ValueError, EOFError) as error:
         raise InputError(f"{where}: {path} is not a whole .npy file of numbers; write it with numpy.save") from error
-
-
-def _take_include_folders(keys: dict[str, Any], base: Path) -> list[Path]:
-    """Takes `-I` out of the options: its folders are searched here, as no worker has them."""
-    if not isinstance(options := keys.get("options"), list):
-        return []
-    found = [_INCLUDE_OPTION.fullmatch(option) if isinstance(option, str) else None for option in options]
-    keys["options"] = [option for option, match in zip(options, found, strict=True) if not match]
-    return [base / match[1] for match in found if match]
 
 
 def _plain(value: Any, key: str = "") -> Any:
