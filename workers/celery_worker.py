@@ -4,12 +4,13 @@ import contextlib
 import logging
 import threading
 import time
+import uuid
 from collections import Counter, deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from farm.broker.connection import Broker
-from farm.broker.consumer import consume
+from farm.broker.consumer import POLL_SECONDS, consume
 from farm.broker.uplink import Uplink
 from farm.model.environment import lease_seconds
 from farm.model.errors import UnavailableError
@@ -26,11 +27,16 @@ class Worker:
         self._uplink = Uplink(broker)
         self._outbox: deque[Report] = deque()
         self._sending = threading.Lock()
-        self._in_hand: dict[str, str] = {}
-        """Each batch's device model, from the moment that it leaves the queue."""
+        self._beating = threading.Lock()
+        self._hands = threading.Condition()
+        self._in_hand: list[Batch] = []
+        """From the moment that each leaves the queue, the oldest first."""
         self._room = Counter[str]()
-        self._is_cut_off = False
+        self._is_cut_off = self._is_leaving = False
         self._executor = Executor(filters, self._report)
+        # A restarted container has the host name and process id of the worker that died in it.
+        self._life = uuid.uuid4().hex[:4]
+        self._name = f"{self._executor.name}:{self._life}"
 
     def run(self, stop: threading.Event, idle_exit: float | None = None) -> None:
         """Until `stop`, or until it has had no work for `idle_exit` seconds."""
@@ -41,9 +47,9 @@ class Worker:
             for card in self._executor.presence().cards:
                 slots[card.device.key] += card.slots
                 log.info("%s: %s", card.device.label, f"set aside: {card.sick}" if card.sick else "ready")
-            arguments = (self._broker, self._executor.name, slots, self._has_room, self._handle)
+            arguments = (self._broker, self._name, slots, self._has_room, self._handle)
             threading.Thread(target=consume, args=arguments, name="celery", daemon=True).start()
-            log.info("worker %s serves %s", self._executor.name, self._broker.label)
+            log.info("worker %s serves %s", self._name, self._broker.label)
             busy_at = time.monotonic()
             while not stop.is_set():
                 self._beat()
@@ -57,30 +63,57 @@ class Worker:
             self._leave()
 
     def _has_room(self, model: str) -> bool:
-        return list(self._in_hand.values()).count(model) < self._room[model]
+        return not self._is_leaving and sum(batch.model == model for batch in self._in_hand) < self._room[model]
 
     def _handle(self, batch: Batch) -> None:
-        name = batch.ticket.batch
-        self._in_hand[name] = batch.model
+        with self._holding(batch):
+            try:
+                if (blobs := self._blobs_for(batch)) is None:
+                    self._report(Report(ticket=batch.ticket, card="", outcome=Outcome.RETURNED))
+                    return
+                held = self._executor.submit(batch, blobs)
+            except Exception as error:
+                reason = f"the worker {self._name} cannot take it: {type(error).__name__}: {error}"
+                self._report(Report(ticket=batch.ticket, card="", outcome=Outcome.FAILED, reason=reason))
+                return
+            # The process cannot end while one of Celery's threads waits.
+            while not held.finished.wait(1) and not self._is_leaving:
+                pass
+
+    @contextlib.contextmanager
+    def _holding(self, batch: Batch) -> Iterator[None]:
+        """A suspect has the worker to itself, so that a death is its own doing and no other job's."""
+
+        def is_its_turn() -> bool:
+            ahead = self._in_hand[: self._in_hand.index(batch)]
+            return not ahead or not any(each.solitary for each in (*ahead, batch))
+
+        with self._hands:
+            self._in_hand.append(batch)
         try:
-            blobs = {}
-            with contextlib.suppress(UnavailableError):
-                if self._room and not self._uplink.revoked([name]):
-                    blobs = {
-                        each: content
-                        for each in batch.workload.blobs()
-                        if (content := self._uplink.blob(each)) is not None
-                    }
-            if blobs.keys() == batch.workload.blobs():
-                self._executor.submit(batch, blobs).finished.wait()
-            else:
-                self._report(Report(ticket=batch.ticket, card=self._executor.name, outcome=Outcome.RETURNED))
+            # Should it kill this worker at once, the coordinator must know who had it.
+            self._beat()
+            with self._hands:
+                self._hands.wait_for(is_its_turn)
+            yield
         finally:
-            del self._in_hand[name]
+            with self._hands:
+                self._in_hand.remove(batch)
+                self._hands.notify_all()
+
+    def _blobs_for(self, batch: Batch) -> dict[str, bytes] | None:
+        """None if the batch must go back."""
+        with contextlib.suppress(UnavailableError):
+            if not self._uplink.revoked([batch.ticket.batch]):
+                wanted = batch.workload.blobs()
+                found = {each: content for each in wanted if (content := self._uplink.blob(each)) is not None}
+                return found if found.keys() == wanted and not self._is_leaving else None
+        return None
 
     def _report(self, report: Report) -> None:
         """While the broker is away, reports wait here, and the heartbeat sends them when it is back."""
-        self._outbox.append(report)
+        # Two workers can drive one card at different speeds, and times are ranked by card.
+        self._outbox.append(replace(report, card=f"{report.card}:{self._life}"))
         if not self._is_cut_off:
             with contextlib.suppress(UnavailableError):
                 self._flush()
@@ -92,34 +125,43 @@ class Worker:
                 self._outbox.popleft()
 
     def _beat(self) -> None:
-        presence = replace(self._executor.presence(), held=tuple(self._in_hand))
-        room = Counter[str]()
-        for card in presence.cards:
-            room[card.device.key] += 0 if card.sick else card.slots
-        self._room = room
-        try:
-            self._flush()
-            self._uplink.beat(presence)
-            self._executor.revoke(self._uplink.revoked(presence.held))
-        except UnavailableError as error:
-            if not self._is_cut_off:
-                log.warning("%s; results are kept, trying again", error)
-            self._is_cut_off = True
-        else:
-            if self._is_cut_off:
-                log.info("the broker is back")
-            self._is_cut_off = False
+        with self._beating:
+            if self._is_leaving:
+                return
+            held = tuple(batch.ticket.batch for batch in self._in_hand)
+            presence = replace(self._executor.presence(), worker=self._name, held=held)
+            room = Counter[str]()
+            for card in presence.cards:
+                room[card.device.key] += 0 if card.sick else card.slots
+            self._room = room
+            try:
+                self._flush()
+                self._uplink.beat(presence)
+                self._executor.revoke(self._uplink.revoked(held))
+            except UnavailableError as error:
+                if not self._is_cut_off:
+                    log.warning("%s; results are kept, trying again", error)
+                self._is_cut_off = True
+            else:
+                if self._is_cut_off:
+                    log.info("the broker is back")
+                self._is_cut_off = False
 
     def _leave(self) -> None:
         """Reports what is measured and hands the rest back, so that nobody waits for a lease to end."""
-        has_served, self._room = bool(self._room), Counter()
+        with self._beating:
+            self._is_leaving = True
         self._executor.close()
-        with contextlib.suppress(UnavailableError):
-            if has_served:
-                self._uplink.leave(self._executor.name)
-                # A read of the queues that is under way may bring one more batch.
-                time.sleep(0.6)
-            deadline = time.monotonic() + 3
-            while self._in_hand and time.monotonic() < deadline:
-                time.sleep(0.05)
+        if not self._room:
+            return
+        # A read of the queues that is under way may bring one more batch.
+        time.sleep(POLL_SECONDS + 0.1)
+        with self._hands:
+            self._hands.wait_for(lambda: not self._in_hand, 3)
+        try:
             self._flush()
+            self._uplink.leave(self._name)
+        except UnavailableError:
+            log.info("stopped; the broker is away, so what it has not heard of will be measured again")
+        else:
+            log.info("stopped; what was measured is reported, and the rest goes to the next `farm worker`")

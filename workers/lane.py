@@ -4,12 +4,12 @@ import contextlib
 import logging
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from queue import Empty, SimpleQueue
 
 from farm.model.device import Device
 from farm.model.environment import lease_seconds
-from farm.model.measurement import Measurement, Status
+from farm.model.measurement import Measurement, Purpose, Status
 from farm.model.report import Outcome, Report
 from farm.model.stopwatch import Stopwatch
 from workers.child import Child
@@ -46,6 +46,7 @@ class Lane:
         self._batches = batches
         self._report = report
         self._supervisor = Supervisor(located, self.stopwatch, spare)
+        self._forget_builds: Callable[[], None] = lambda: None
         self._closed = threading.Event()
         threading.Thread(target=self._work, name=f"lane {name}", daemon=True).start()
 
@@ -73,6 +74,7 @@ class Lane:
 
     def _take_on(self, held: Held) -> None:
         self.working_on = held.batch.workload.name
+        self._forget_builds = held.pool.forget
         try:
             self._examine(held)
         except Exception as error:
@@ -92,13 +94,11 @@ class Lane:
 
         def send(outcome: Outcome, reason: str = "") -> None:
             nonlocal since, waited
-            # A success vouches for the card up to there; failures after the last one need a probe.
-            vouched = max((n for n, each in enumerate(pending, 1) if each.status == Status.OK), default=0)
-            is_doubtful = outcome == Outcome.FAILED or any(map(_may_be_the_cards_fault, pending[vouched:]))
-            if is_doubtful and not self._is_healthy():
-                held.pool.forget()
+            is_final = held.batch.ticket.purpose == Purpose.FINAL
+            if (outcome == Outcome.FAILED or _casts_doubt(pending, in_order=not is_final)) and not self._is_healthy():
                 held.over.set()
-                outcome, reason, pending[vouched:] = Outcome.RETURNED, self.sick, []
+                outcome, reason = Outcome.RETURNED, self.sick
+                pending[:] = [each for each in pending if each.status == Status.OK and not is_final]
             seconds, since = time.monotonic() - since, time.monotonic()
             if pending:
                 self.rate = len(pending) / seconds
@@ -151,7 +151,18 @@ class Lane:
     def _set_aside(self, problem: str) -> None:
         if problem and not self.sick and not self._closed.is_set():
             log.warning("%s is set aside: %s", self.device.label, problem)
+        if problem or self.sick:
+            # On recovery too: builders went on failing for a while after the card was set aside.
+            self._forget_builds()
         self.sick = problem
+
+
+def _casts_doubt(measurements: Sequence[Measurement], *, in_order: bool) -> bool:
+    """Whether the card needs a probe. A success vouches for it up to there, though not for its compiler."""
+    vouched = max((n for n, each in enumerate(measurements, 1) if in_order and each.status == Status.OK), default=0)
+    return any(each.status == Status.BUILD_FAILED for each in measurements) or any(
+        map(_may_be_the_cards_fault, measurements[vouched:])
+    )
 
 
 def _may_be_the_cards_fault(measurement: Measurement) -> bool:

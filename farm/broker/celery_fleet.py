@@ -8,8 +8,10 @@ from typing import Any
 
 from farm.broker import keys
 from farm.broker.connection import Broker
-from farm.broker.messages import decode_presence, decode_report
+from farm.broker.messages import check_sendable, decode_presence, decode_report
 from farm.model import wire
+from farm.model.environment import lease_seconds
+from farm.model.errors import UnavailableError
 from farm.model.job import Batch
 from farm.model.report import Presence, Report
 
@@ -51,6 +53,8 @@ class CeleryFleet:
     def send(self, batch: Batch, blob: Callable[[str], bytes]) -> None:
         from kombu.exceptions import OperationalError
 
+        message = wire.encode(batch)
+        check_sendable(batch, message)
         with self._broker.reaching(OperationalError):
             for digest in batch.workload.blobs():
                 if not self._redis.expire(keys.blob(digest), _BLOB_SECONDS):
@@ -58,7 +62,7 @@ class CeleryFleet:
             # Celery sends straight to a named queue's list, so a wiped Redis has no binding to miss.
             self._celery.send_task(
                 keys.TASK,
-                args=[wire.encode(batch)],
+                args=[message],
                 argsrepr=f"({len(batch.jobs)} jobs)",
                 task_id=batch.ticket.batch,
                 queue=keys.queue(batch.model),
@@ -100,6 +104,22 @@ class CeleryFleet:
         with self._broker.reaching():
             if queues := list(self._redis.scan_iter(keys.queue("*"), count=10_000)):
                 self._redis.delete(*queues)
+
+    def reserve(self, farm: str) -> None:
+        milliseconds = int(500 * lease_seconds())
+        with self._broker.reaching():
+            self._redis.set(keys.OWNER, farm, nx=True, px=milliseconds)
+            if self._redis.get(keys.OWNER) not in (farm.encode(), None):
+                raise UnavailableError(
+                    f"the broker {self._broker.label} serves a coordinator with another store; "
+                    "give both the same --db, or give this one another Redis database"
+                )
+            self._redis.pexpire(keys.OWNER, milliseconds)
+
+    def release(self, farm: str) -> None:
+        with self._broker.reaching():
+            if self._redis.get(keys.OWNER) == farm.encode():
+                self._redis.delete(keys.OWNER)
 
     def _offer(self, digest: str, content: bytes) -> None:
         """In parts, as a Redis string is limited; under another name until it is whole."""

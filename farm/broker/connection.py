@@ -1,5 +1,6 @@
 """The Redis client and the Celery application, for either side."""
 
+import socket
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -87,6 +88,9 @@ class Broker:
                 "priority_steps": [0],
                 "socket_timeout": _SOCKET_SECONDS,
                 "socket_connect_timeout": 3,
+                # A blocking read would wait for ever on a host that was switched off.
+                "socket_keepalive": True,
+                "socket_keepalive_options": {socket.TCP_KEEPIDLE: 10, socket.TCP_KEEPINTVL: 2, socket.TCP_KEEPCNT: 3},
                 **transport_options,
             },
         )

@@ -3,7 +3,9 @@
 import logging
 import time
 from collections.abc import Callable, Mapping
+from typing import Any
 
+from celery.worker.consumer import Consumer
 from kombu.utils.scheduling import round_robin_cycle
 
 from farm.broker import keys
@@ -13,6 +15,14 @@ from farm.model import wire
 from farm.model.job import Batch
 
 log = logging.getLogger(__name__)
+
+POLL_SECONDS = 0.5
+
+
+class _EagerConsumer(Consumer):  # type: ignore[misc]
+    def ensure_connected(self, connection: Any) -> Any:
+        """Celery's own pauses grow to half a minute, for which the devices would idle after an outage."""
+        return connection.ensure_connection(interval_start=POLL_SECONDS, interval_step=0, interval_max=POLL_SECONDS)
 
 
 def consume(
@@ -49,13 +59,14 @@ def consume(
     for noisy in ("celery", "kombu"):
         logging.getLogger(noisy).setLevel(logging.DEBUG if log.isEnabledFor(logging.DEBUG) else logging.CRITICAL + 1)
     while True:
-        app = broker.celery(queue_order_strategy=QueuesWithRoom, polling_interval=0.5, interval_max=2)
+        app = broker.celery(queue_order_strategy=QueuesWithRoom, polling_interval=POLL_SECONDS, interval_max=2)
         app.task(name=keys.TASK, shared=False)(measure)
         app.set_current()
         app.set_default()
         app.WorkController(
             hostname=name,
             queues=list(models),
+            consumer_cls=_EagerConsumer,
             pool_cls="threads",
             concurrency=sum(slots.values()),
             without_mingle=True,

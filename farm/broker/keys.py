@@ -6,6 +6,7 @@ from farm.model.report import PROTOCOL
 TASK = f"farm.measure.v{PROTOCOL}"
 REPORTS = f"farm:reports:v{PROTOCOL}"
 REJECTED = "farm:rejected"
+OWNER = "farm:owner"
 
 
 def queue(model: str) -> str:

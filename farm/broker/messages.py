@@ -5,7 +5,8 @@ import math
 from dataclasses import dataclass
 
 from farm.model import wire
-from farm.model.job import MAX_BATCH_JOBS
+from farm.model.errors import InputError
+from farm.model.job import MAX_BATCH_JOBS, Batch
 from farm.model.measurement import MAX_MESSAGE, Measurement, Status
 from farm.model.report import PROTOCOL, Presence, Report
 from farm.model.values import Value, canonical
@@ -13,6 +14,7 @@ from farm.model.values import Value, canonical
 MAX_MESSAGE_BYTES = 8 * 2**20
 
 _MAX_CONFIGURATION = 2000
+"""PostgreSQL cannot index a much longer text."""
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,17 @@ class _Greeting:
 
     worker: str
     protocol: int
+
+
+def check_sendable(batch: Batch, message: str) -> None:
+    """Refuses a batch that its worker, or whose report its coordinator, would set aside."""
+    if any(len(job.configuration) > _MAX_CONFIGURATION for job in batch.jobs):
+        problem = f"a configuration is over {_MAX_CONFIGURATION:,} characters as JSON; shorten its names and values"
+    elif len(message) > MAX_MESSAGE_BYTES:
+        problem = f"{len(batch.jobs)} jobs are over {MAX_MESSAGE_BYTES:,} bytes; shorten its options and defines"
+    else:
+        return
+    raise InputError(f"{batch.workload.name}: {problem}")
 
 
 def decode_report(message: bytes) -> Report:

@@ -1,13 +1,12 @@
 """A sweep that a coordinator has taken up: its tunings, and what they add up to."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from farm.coordinator.tuning import Tuning
+from farm.coordinator.winners import winners
 from farm.model.device import Device
-from farm.model.errors import InputError
 from farm.model.progress import State
-from farm.model.settings import Settings
 from farm.model.values import canonical, describe, parse
 from farm.store import measurements, series
 from farm.store.connection import Store
@@ -15,37 +14,31 @@ from farm.store.series import NewSeries
 from farm.store.sweeps import StoredSweep
 from farm.sweep.instance import Instance
 from farm.sweep.plan import Plan
-from farm.sweep.space import MAX_LISTED_POINTS
 
 _OPEN_PROBLEMS = 8
 """A device works on this many of a sweep's problems by turns, which lets them share builds."""
 _CROSS_CHECKED = 3
 
 
-def check_search(instance: Instance, settings: Settings) -> None:
-    if not settings.limited and instance.space.size is None:
-        problem = "give --budget N or --time T, or add constraints"
-    elif settings.strategy == "exhaustive" and instance.space.size is None:
-        problem = "choose another --strategy"
-    else:
-        return
-    raise InputError(
-        f"{instance.plan.origin}: {instance.space.raw_size:,} raw points are too many to go through "
-        f"(the limit is {MAX_LISTED_POINTS:,} left by the constraints); {problem}"
-    )
-
-
 class Campaign:
-    def __init__(self, store: Store, stored: StoredSweep, plan: Plan, devices: Sequence[Device]) -> None:
+    def __init__(
+        self,
+        store: Store,
+        stored: StoredSweep,
+        plan: Plan,
+        instances: Sequence[tuple[Instance, Device]],
+        notices: Sequence[str],
+    ) -> None:
+        """`notices` say what was skipped."""
         self.id = stored.id
+        self.stored = stored
         self.plan = plan
         self.settings = stored.settings
-        self.notices: list[str] = []
+        self.notices = notices
         self.invalid = ""
         self._store = store
         self._deadline = (stored.started_at or time.time()) + (self.settings.seconds or float("inf"))
         self._needs_cross_check = self.settings.cross_check
-        instances = list(self._instances(devices))
         wanted = [_series_of(instance, device) for instance, device in instances]
         enrolled = series.enrol(store, self.id, wanted, self.settings.redo)
         self.tunings = [
@@ -61,13 +54,19 @@ class Campaign:
         # Against a clock, every problem needs its share from the start.
         return tunings if self.settings.seconds else tunings[:_OPEN_PROBLEMS]
 
+    def brief(self, tuning: Tuning) -> None:
+        """Gives it the winners of the sweeps that this one comes `after`."""
+        declared = self.plan.declaration
+        if declared.after and not tuning.more_settings:
+            tuning.more_settings = {"winners": winners(self._store, tuning.device, declared.precision, declared.after)}
+
     def out_of_time(self) -> list[Tuning]:
         """Those that should stop searching. One with no result at all is first given one batch."""
         if time.time() < self._deadline:
             return []
         if self.settings.cross_check and not self._needs_cross_check:
             return []  # Only the visitors are left.
-        return [tuning for tuning in self.tunings if tuning.is_searching and tuning.has_results]
+        return [tuning for tuning in self.tunings if tuning.is_searching and tuning.meter.done]
 
     def outcome(self) -> tuple[State, str] | None:
         """None while there is more to do."""
@@ -85,29 +84,11 @@ class Campaign:
 
     def _cross_check(self) -> None:
         for tuning in self.tunings:
-            winners: set[str] = set()
+            visitors: set[str] = set()
             for sibling in series.siblings(self._store, tuning.series):
                 timed = measurements.last_finals(self._store, sibling)[1]
-                winners |= set(sorted(timed, key=timed.__getitem__)[:_CROSS_CHECKED])
-            tuning.add_visitors([each for each in map(parse, sorted(winners)) if tuning.instance.admits(each)])
-
-    def _instances(self, devices: Sequence[Device]) -> Iterator[tuple[Instance, Device]]:
-        emptiness, found = None, False
-        for device in devices:
-            if missing := set(self.plan.declaration.requires) - set(device.extensions):
-                self.notices.append(f"{device.label} is skipped: it lacks {', '.join(sorted(missing))}")
-                continue
-            for problem in self.plan.problems():
-                instance = Instance(self.plan, problem, device)
-                if why := instance.space.why_empty():
-                    emptiness = why
-                    self.notices.append(f"{device.label} {describe(problem)} is skipped: {why}")
-                else:
-                    check_search(instance, self.settings)
-                    found = True
-                    yield instance, device
-        if emptiness and not found:
-            raise InputError(emptiness)
+                visitors |= set(sorted(timed, key=timed.__getitem__)[:_CROSS_CHECKED])
+            tuning.add_visitors([each for each in map(parse, sorted(visitors)) if tuning.instance.admits(each)])
 
 
 def _series_of(instance: Instance, device: Device) -> NewSeries:

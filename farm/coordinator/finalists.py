@@ -1,15 +1,42 @@
 """Which configurations are timed again before one is named the best."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
 
 from farm.model.job import MAX_BATCH_JOBS
+from farm.model.measurement import Status
+from farm.model.values import Values, parse
+from farm.store import measurements
+from farm.store.connection import Store
 from farm.store.measurements import Standing
 
 FINALISTS = 8
 
 _WITHIN = 1.3
 _MOST_EXTRAS = 16
+
+
+@dataclass(frozen=True, kw_only=True)
+class Round:
+    number: int
+    finalists: list[str]
+    is_due: bool
+    """False if the last round already timed them all."""
+    best_ms: float | None
+    """In the last round."""
+
+
+def next_round(store: Store, series: int, extras: Collection[str], admits: Callable[[Values], bool]) -> Round:
+    # More than are needed, as the constraints may have changed since some were measured.
+    fastest = measurements.fastest(store, series, per_card=8 * FINALISTS)
+    chosen = choose(
+        [each for each in fastest if admits(parse(each.configuration))],
+        [text for text, each in measurements.standings(store, series, extras).items() if each.status == Status.OK],
+    )
+    last, timed = measurements.last_finals(store, series)
+    is_settled = timed.keys() >= set(chosen) and all(each in chosen or admits(parse(each)) for each in timed)
+    return Round(number=last + 1, finalists=chosen, is_due=not is_settled, best_ms=min(timed.values(), default=None))
 
 
 def choose(fastest_first: Sequence[Standing], extras: Collection[str] = ()) -> list[str]:

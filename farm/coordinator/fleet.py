@@ -20,7 +20,10 @@ class Fleet(Protocol):
         """`blob` gives the bytes for a digest, should the workers lack them."""
 
     def receive(self, seconds: float) -> list[Report]:
-        """The oldest reports not yet acknowledged, waiting up to `seconds` if there is none."""
+        """The oldest reports not yet acknowledged: 32 or more, unless there are fewer.
+
+        It waits up to `seconds` if there is none.
+        """
 
     def acknowledge(self) -> None:
         """Those last received are stored."""
@@ -30,3 +33,12 @@ class Fleet(Protocol):
 
     def clear_queues(self) -> None:
         """Drops the batches that no worker has taken."""
+
+
+class SharedFleet(Fleet, Protocol):
+    """One that other coordinators can reach too."""
+
+    def reserve(self, farm: str) -> None:
+        """For half a lease. Raises while it serves another farm, whose reports this one would throw away."""
+
+    def release(self, farm: str) -> None: ...

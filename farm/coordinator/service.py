@@ -1,25 +1,22 @@
 """Keeps a coordinator going through outages: for one run of `farm tune`, or as the farm's leader."""
 
-import contextlib
 import functools
 import logging
-import os
-import socket
 import threading
-import time
-import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 
-from farm.coordinator.campaign import check_search
 from farm.coordinator.coordinator import Coordinator
-from farm.coordinator.fleet import Fleet
+from farm.coordinator.fleet import Fleet, SharedFleet
+from farm.coordinator.intake import check_search
+from farm.coordinator.lead import Lead
+from farm.coordinator.outage import Outage
 from farm.coordinator.proposers import strategy_of
 from farm.model.environment import lease_seconds
 from farm.model.errors import UnavailableError
 from farm.model.progress import State
 from farm.model.settings import Settings
-from farm.store import blobs, leadership, sweeps
+from farm.store import blobs, sweeps
 from farm.store.connection import Store
 from farm.sweep.instance import Instance
 from farm.sweep.plan import Bundle
@@ -66,7 +63,7 @@ def run_own(
     store: Store, fleet: Fleet, own: list[int], contents: Mapping[str, bytes], stop: threading.Event
 ) -> dict[str, float]:
     """Runs these sweeps to their end, or until `stop`. Returns the seconds that the coordinator spent, by phase."""
-    outage = _Outage()
+    outage = Outage()
     while True:
         try:
             coordinator = Coordinator(store, fleet, contents.__getitem__, own)
@@ -79,59 +76,38 @@ def run_own(
                     sweeps.stop(store, sweep, State.INTERRUPTED)
             return coordinator.stopwatch.take()
         except UnavailableError as error:
-            if outage.wait(error, stop) > _LOCAL_PATIENCE_LEASES * lease_seconds() or stop.is_set():
-                raise
+            if outage.note(error) > _LOCAL_PATIENCE_LEASES * lease_seconds() or stop.wait(lease_seconds() / 10):
+                raise UnavailableError(f"{error}; what was stored is kept, and the same command goes on") from error
 
 
-def serve(store: Store, fleet: Fleet, stop: threading.Event) -> None:
+def serve(store: Store, fleet: SharedFleet, stop: threading.Event) -> None:
     """Leads the farm, or stands by while another does, until `stop`."""
-    name = f"{socket.gethostname()}:{os.getpid()}:{uuid.uuid4().hex[:4]}"
-    outage = _Outage()
-    is_standing_by = False
-    while not stop.is_set():
-        try:
-            if leadership.claim(store, name):
-                is_standing_by = False
-                _lead(store, fleet, name, stop, outage.end)
-            else:
-                if not is_standing_by:
-                    log.info("another coordinator leads this store; standing by")
-                is_standing_by = True
-                stop.wait(lease_seconds() / 20)
-        except UnavailableError as error:
-            outage.wait(error, stop)
-    with contextlib.suppress(UnavailableError):
-        leadership.resign(store, name)
+    outage = Outage()
+    with Lead(store, fleet, outage) as lead:
+        while not stop.wait(0.02):
+            try:
+                if lead.is_held:
+                    _coordinate(store, fleet, lead, stop, outage)
+            except UnavailableError as error:
+                outage.note(error)
+                stop.wait(lease_seconds() / 10)
+    log.info("stopped; what was measured is kept, and `farm serve` on this store goes on with the sweeps")
 
 
-def _lead(store: Store, fleet: Fleet, name: str, stop: threading.Event, on_step: Callable[[], None]) -> None:
+def _coordinate(store: Store, fleet: Fleet, lead: Lead, stop: threading.Event, outage: Outage) -> None:
     coordinator = Coordinator(store, fleet, functools.partial(blobs.get, store))
-    log.info("coordinating the store %s", store.label)
-    claimed_at = 0.0
-    while not stop.is_set():
-        coordinator.step()
-        on_step()
-        if time.monotonic() - claimed_at > lease_seconds() / 10:
-            if not leadership.claim(store, name, coordinator.presences):
-                return
-            claimed_at = time.monotonic()
-    coordinator.wind_down(_WIND_DOWN_SECONDS)
-
-
-class _Outage:
-    """Says once that something is away, and once that it is back."""
-
-    _since: float | None = None
-
-    def wait(self, error: UnavailableError, stop: threading.Event) -> float:
-        """Returns how long it has lasted."""
-        if self._since is None:
-            self._since = time.monotonic()
-            log.warning("%s; nothing is lost, trying again", error)
+    if outage.is_on:
+        # A queued sweep gets the device models that are present, so the workers must first be back.
         stop.wait(lease_seconds() / 10)
-        return time.monotonic() - self._since
-
-    def end(self) -> None:
-        if self._since is not None:
-            log.info("working again after %.0f s", time.monotonic() - self._since)
-        self._since = None
+    else:
+        log.info("coordinating the store %s", store.label)
+    while not stop.is_set():
+        if lead.is_standing_by:
+            return
+        if lead.is_held:
+            coordinator.step()
+            lead.workers = coordinator.roster.presences
+            outage.end()
+        else:
+            stop.wait(0.02)
+    coordinator.wind_down(_WIND_DOWN_SECONDS)

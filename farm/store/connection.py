@@ -64,7 +64,7 @@ class Store:
                 if self._is_sqlite:
                     connection.exec_driver_sql(begin)
                 yield connection
-        except (sa.exc.OperationalError, sa.exc.InterfaceError) as error:
+        except (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.InternalError) as error:
             cause = str(error.orig).strip().partition("\n")[0]
             raise UnavailableError(f"the store {self.label} cannot be used: {cause}") from error
 

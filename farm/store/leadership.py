@@ -1,7 +1,7 @@
 """Which `farm serve` leads, and the workers that it sees. Coordinators' clocks must agree to a second or two."""
 
 import time
-from collections.abc import Sequence
+import uuid
 from dataclasses import dataclass
 
 import sqlalchemy as sa
@@ -16,16 +16,35 @@ from farm.store.tables import COORDINATOR
 @dataclass(frozen=True)
 class Leader:
     name: str
+    farm: str = ""
     workers: tuple[Presence, ...] = ()
+    trouble: str = ""
+    """Why it cannot use the broker, if it cannot."""
 
 
-def claim(store: Store, name: str, workers: Sequence[Presence] = ()) -> bool:
-    """Takes or keeps the lead, unless another coordinator has it."""
-    mine = {"holder": name, "seen_at": time.time(), "workers": wire.encode(Leader(name, tuple(workers)))}
+def term_seconds() -> float:
+    """How long a claim lasts."""
+    return lease_seconds() / 2
+
+
+def farm_name(store: Store) -> str:
+    """The same for all coordinators of this store, however they spell its address."""
+    nobody = Leader("", uuid.uuid4().hex)
     with store.writing() as connection:
-        connection.execute(store.insert_new(COORDINATOR), {"id": 1, **mine})
-        free = (COORDINATOR.c.holder == name) | ~_is_fresh()
-        return bool(connection.execute(sa.update(COORDINATOR).where(free).values(mine)).rowcount)
+        row = {"id": 1, "holder": "", "seen_at": 0, "workers": wire.encode(nobody)}
+        connection.execute(store.insert_new(COORDINATOR), row)
+        return wire.decode(Leader, connection.execute(sa.select(COORDINATOR.c.workers)).scalar_one()).farm
+
+
+def claim(store: Store, me: Leader) -> bool:
+    """Takes or keeps the lead, unless another has it. One that has lost its broker yields to one that has not."""
+    with store.writing() as connection:
+        rival = _is_fresh() & (COORDINATOR.c.holder != me.name)
+        text, is_taken = connection.execute(sa.select(COORDINATOR.c.workers, rival).with_for_update()).one()
+        if is_taken and (me.trouble or not wire.decode(Leader, text).trouble):
+            return False
+        connection.execute(sa.update(COORDINATOR).values(holder=me.name, seen_at=time.time(), workers=wire.encode(me)))
+        return True
 
 
 def resign(store: Store, name: str) -> None:
@@ -40,4 +59,4 @@ def leader(store: Store) -> Leader | None:
 
 
 def _is_fresh() -> sa.ColumnElement[bool]:
-    return COORDINATOR.c.seen_at > time.time() - lease_seconds() / 2
+    return COORDINATOR.c.seen_at > time.time() - term_seconds()

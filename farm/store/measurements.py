@@ -15,6 +15,7 @@ from farm.store.series import Series
 from farm.store.tables import MEASUREMENT, SERIES
 
 _M = MEASUREMENT.c
+_TEXTS_A_QUERY = 5000
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,11 +80,13 @@ def standings(store: Store, series_id: int, among: Collection[str] | None = None
     """Of all the series' jobs, or of those `among` that have one."""
     query = sa.select(_M.purpose, _M.configuration, _M.status, _M.time_ms, _M.attempt, _M.card)
     query = query.where(_M.series_id == series_id)
-    if among is not None:
-        query = query.where(_M.configuration.in_(among))
+    texts = list(among or ())
+    parts = (texts[start : start + _TEXTS_A_QUERY] for start in range(0, len(texts), _TEXTS_A_QUERY))
+    queries = [query] if among is None else [query.where(_M.configuration.in_(part)) for part in parts]
     found: dict[str, Standing] = {}
     with store.reading() as connection:
-        for purpose, configuration, status, time_ms, attempt, card in connection.execute(query.order_by(_M.id)):
+        history = (row for query in queries for row in connection.execute(query.order_by(_M.id)))
+        for purpose, configuration, status, time_ms, attempt, card in history:
             before = found.get(configuration)
             if purpose == Purpose.SEARCH and (before is None or attempt > before.attempt):
                 found[configuration] = Standing(configuration, status, time_ms, attempt, card)

@@ -82,8 +82,12 @@ def enrol(store: Store, sweep: int, wanted: Sequence[NewSeries], redo: Collectio
 
 
 def reopen(connection: sa.Connection, ids: Any, statuses: Collection[Status]) -> None:
-    reopened = sa.update(SERIES).where(SERIES.c.id.in_(ids))
-    connection.execute(reopened.values(attempt=SERIES.c.attempt + 1, redo=",".join(statuses)))
+    """What was reopened before, and is not yet measured, stays so."""
+    for row in connection.execute(sa.select(SERIES.c.id, SERIES.c.redo).where(SERIES.c.id.in_(ids))).all():
+        redo = ",".join(sorted({*statuses, *row.redo.split(",")} - {""}))
+        connection.execute(
+            sa.update(SERIES).where(SERIES.c.id == row.id).values(attempt=SERIES.c.attempt + 1, redo=redo)
+        )
 
 
 def finish(store: Store, series: Series) -> None:

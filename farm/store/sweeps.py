@@ -35,6 +35,8 @@ class StoredSweep:
     """A `farm.sweep.plan.Plan`, as JSON."""
     settings: Settings
     state: State
+    submitted_at: float
+    """A retry or an extension submits it anew."""
     started_at: float | None
     devices: tuple[Device, ...]
     """The models that it has been given to."""
@@ -67,27 +69,28 @@ def get(store: Store, sweep: int) -> StoredSweep:
         plan=row.plan,
         settings=wire.decode(Settings, row.settings),
         state=State(row.state),
+        submitted_at=row.submitted_at,
         started_at=row.started_at,
         devices=tuple(wire.decode(Device, each) for each in details),
     )
 
 
-def active(store: Store, among: Collection[int] | None) -> dict[int, State]:
-    """The queued and running ones among these, or, for None, among the farm's."""
+def active(store: Store, among: Collection[int] | None) -> dict[int, float]:
+    """When the queued and running ones were submitted: among these, or, for None, among the farm's."""
     owned = ~SWEEP.c.is_local if among is None else SWEEP.c.id.in_(among)
+    query = sa.select(SWEEP.c.id, SWEEP.c.submitted_at).where(_ACTIVE, owned).order_by(SWEEP.c.id)
     with store.reading() as connection:
-        found = connection.execute(sa.select(SWEEP.c.id, SWEEP.c.state).where(_ACTIVE, owned).order_by(SWEEP.c.id))
-        return {row.id: State(row.state) for row in found}
+        return {row.id: row.submitted_at for row in connection.execute(query)}
 
 
-def move(store: Store, sweep: int, source: State, target: State, note: str = "") -> bool:
-    """Unless somebody has moved it from `source` meanwhile, as a cancel does."""
-    changes: dict[str, Any] = {"state": target, "note": note}
+def move(store: Store, sweep: StoredSweep, target: State, note: str = "") -> bool:
+    """Unless somebody has cancelled or reopened it since it was read."""
+    changes: dict[str, Any] = {"state": target, "note": note.replace("\0", "")}
     if target == State.RUNNING:
         changes["started_at"] = sa.func.coalesce(SWEEP.c.started_at, time.time())
+    as_read = (SWEEP.c.id == sweep.id, SWEEP.c.submitted_at == sweep.submitted_at, _ACTIVE)
     with store.writing() as connection:
-        moved = connection.execute(sa.update(SWEEP).where(SWEEP.c.id == sweep, SWEEP.c.state == source).values(changes))
-        return bool(moved.rowcount)
+        return bool(connection.execute(sa.update(SWEEP).where(*as_read).values(changes)).rowcount)
 
 
 def save_progress(store: Store, tallies: Mapping[tuple[int, int], Tally], alive: Collection[int] = ()) -> None:
@@ -123,7 +126,7 @@ def reopen(store: Store, sweep: int, *, statuses: Collection[Status] = (), devic
         settings = wire.decode(Settings, row.settings)
         settings = replace(settings, devices=(*settings.devices, *devices) if settings.devices else ())
         changes = {"state": State.QUEUED, "note": "", "started_at": None, "settings": wire.encode(settings)}
-        connection.execute(sa.update(SWEEP).where(SWEEP.c.id == sweep).values(changes))
+        connection.execute(sa.update(SWEEP).where(SWEEP.c.id == sweep).values(changes | {"submitted_at": time.time()}))
         return True
 
 
@@ -155,17 +158,18 @@ def progress(store: Store, ids: Collection[int] | None = None, *, latest: int = 
                     tally=tally,
                 )
             )
-    is_led = leadership.leader(store) is not None
-    return [_progress(row, tuple(parts[row.id]), is_led) for row in sweeps]
+    leader = leadership.leader(store)
+    return [_progress(row, tuple(parts[row.id]), leader) for row in sweeps]
 
 
-def _progress(row: Any, parts: tuple[SeriesProgress, ...], is_led: bool) -> SweepProgress:
+def _progress(row: Any, parts: tuple[SeriesProgress, ...], leader: leadership.Leader | None) -> SweepProgress:
     state, note = State(row.state), row.note
     settings = wire.decode(Settings, row.settings)
     if not state.is_over and row.is_local and time.time() - row.seen_at > 3 * lease_seconds():
         state, note = State.INTERRUPTED, "its `farm tune` is gone; run that again to go on"
-    elif not state.is_over and not row.is_local and not is_led:
-        note = "waiting for a coordinator: start `farm serve` on this store"
+    elif not state.is_over and not row.is_local and (not leader or leader.trouble):
+        note = f"waiting: {leader.trouble}" if leader else "waiting for a coordinator: start `farm serve` on this store"
+        parts = tuple(replace(each, tally=replace(each.tally, rate=0)) for each in parts)
     if state.is_over:
         parts = tuple(
             each if each.tally.state.is_over else replace(each, tally=replace(each.tally, state=state, note=""))

@@ -1,0 +1,95 @@
+"""Sends batches out under leases, and ends the leases."""
+
+import logging
+import time
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
+
+from farm.coordinator.campaign import Campaign
+from farm.coordinator.fleet import Fleet
+from farm.coordinator.leases import Lease, Leases, Loss
+from farm.coordinator.sharing import Owner, Turns
+from farm.coordinator.tuning import Tuning
+from farm.model.environment import lease_seconds
+from farm.model.errors import InputError, UnavailableError
+from farm.model.job import MAX_BATCH_JOBS
+from farm.model.report import Card, Outcome, Presence, Report
+
+log = logging.getLogger(__name__)
+
+_BATCHES_A_FILL = 8
+"""Of one model. With many cards, filling a whole window would keep reports waiting."""
+
+
+class Dispatch:
+    def __init__(self, fleet: Fleet, blob: Callable[[str], bytes]) -> None:
+        self.leases = Leases[Owner](grace=lease_seconds() / 2)
+        self._fleet = fleet
+        self._blob = blob
+        self._turns: dict[str, Turns] = {}
+
+    def fill(self, model: str, cards: Sequence[Card], campaigns: Collection[Campaign]) -> None:
+        """Towards as many batches in flight as the model's cards like to hold."""
+        turns = self._turns.setdefault(model, Turns(model))
+        most = min(MAX_BATCH_JOBS, max(card.batch_size for card in cards))
+        room = sum(card.slots for card in cards) - self.leases.in_flight[model]
+        for _ in range(min(room, _BATCHES_A_FILL)):
+            served = next((owner for owner in turns.in_order(campaigns) if self._send(owner, most, len(cards))), None)
+            if served is None:
+                return
+            turns.note_turn(served)
+
+    def hear(self, report: Report) -> None:
+        if lease := self.leases.get(report.ticket.batch):
+            lease.was_begun, lease.missing_since = True, None
+            if report.outcome != Outcome.PARTIAL:
+                self._settle(lease, report)
+
+    def survey(self, heard_until: float) -> list[Presence]:
+        """Renews the leases, ends those of lost batches, and calls back what workers hold without one."""
+        # In this order, a batch that moves from its queue to a worker meanwhile is seen in one of them.
+        lengths = self._fleet.queue_lengths(list(self.leases.in_flight))
+        presences = self._fleet.presences()
+        self.leases.renew(presences, lengths, time.monotonic())
+        for lease, loss in self.leases.expired(heard_until):
+            where = f" with the worker {lease.holder}" if loss is Loss.DEATH else ""
+            log.warning("a batch of %s was lost%s; its jobs go out again", lease.batch.workload.name, where)
+            self._settle(lease, loss)
+        self._fleet.revoke([name for each in presences for name in each.held if not self.leases.get(name)])
+        return presences
+
+    def recall(self, tunings: Collection[Tuning]) -> None:
+        recalled = [lease for lease in self.leases if lease.owner[1] in tunings]
+        self._fleet.revoke([lease.batch.ticket.batch for lease in recalled])
+        for lease in recalled:
+            self._settle(lease, Report(ticket=lease.batch.ticket, card="", outcome=Outcome.RETURNED))
+
+    def _send(self, owner: Owner, most: int, cards: int) -> bool:
+        campaign, tuning = owner
+        with _guard(owner):
+            campaign.brief(tuning)
+            if batch := tuning.next_batch(most, cards):
+                self._fleet.send(batch, self._blob)
+                self.leases.add(batch, owner)
+                return True
+        return False
+
+    def _settle(self, lease: Lease[Owner], end: Report | Loss) -> None:
+        self.leases.end(lease)
+        with _guard(lease.owner):
+            lease.owner[1].settle(lease.batch, end)
+
+
+@contextmanager
+def _guard(owner: Owner) -> Iterator[None]:
+    """One sweep's trouble, such as an error in a user's strategy, must not stop the others."""
+    campaign, tuning = owner
+    try:
+        yield
+    except UnavailableError:
+        raise
+    except InputError as error:
+        campaign.invalid = str(error)
+    except Exception as error:
+        log.debug("a tuning failed", exc_info=True)
+        tuning.fail(f"{type(error).__name__}: {error}")

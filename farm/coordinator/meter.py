@@ -1,0 +1,47 @@
+"""How far a tuning has come and how fast it goes, and so how large its batches should be."""
+
+import math
+import time
+from collections import deque
+
+_BATCH_SECONDS = 1.0
+
+
+class Meter:
+    def __init__(self) -> None:
+        self.done = self.failed = self.reused = 0
+        self.best_ms: float | None = None
+        self._seconds_a_job: float | None = None
+        self._marks: deque[tuple[float, int]] = deque(maxlen=40)
+
+    @property
+    def rate(self) -> float:
+        """Measurements a second, of late."""
+        if not self._marks:
+            return 0
+        (since, before), (until, after) = self._marks[0], self._marks[-1]
+        return (after - before) / max(1e-3, until - since)
+
+    def count(self, time_ms: float | None, *, reused: bool = False) -> None:
+        self.done += 1
+        self.reused += reused
+        self.failed += time_ms is None
+        if time_ms is not None:
+            self.best_ms = min(time_ms, self.best_ms or time_ms)
+
+    def mark(self, seconds_a_job: float | None = None) -> None:
+        """At the start, and after each report."""
+        now = time.monotonic()
+        # Many cards' reports come in bursts, which say nothing of the rate.
+        if len(self._marks) > 2 and now - self._marks[-2][0] < 0.25:
+            self._marks.pop()
+        self._marks.append((now, self.done - self.reused))
+        if seconds_a_job is not None:
+            self._seconds_a_job = (seconds_a_job + (self._seconds_a_job or seconds_a_job)) / 2
+
+    def batch_size(self, most: int, cards: int, total: int | None) -> int:
+        """About a second's work, and small enough near the end that every card has some."""
+        size = most / 2 if self._seconds_a_job is None else _BATCH_SECONDS / max(self._seconds_a_job, 1e-6)
+        if cards > 1 and total is not None:
+            size = min(size, (total - self.done) / (4 * cards))
+        return max(1, min(most, math.ceil(size)))

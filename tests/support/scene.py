@@ -1,0 +1,58 @@
+"""A farm of real processes, with its store at hand."""
+
+import contextlib
+import itertools
+from collections import Counter
+
+from farm.api.desk import StoreDesk
+from farm.model.settings import Settings
+from farm.store.connection import Store
+from farm.sweep.sweep import Sweep
+from tests.support import puppet
+from tests.support.farm import Farm
+from tests.support.servers import until
+
+
+class Scene(Farm):
+    def __init__(self, folder, broker="", db=None, lease=3):
+        super().__init__(folder)
+        db = db or str(self.folder / "farm.db")
+        self.env = {"FARM_BROKER": broker, "FARM_DB": db, "FARM_LEASE": str(lease), "FARM_BUILDERS": "1"}
+        self.store = Store(db, create=True)
+        self.desk = StoreDesk(self.store)
+        self._hosts = itertools.count()
+
+    def __exit__(self, *error):
+        with contextlib.suppress(Exception), self.store:
+            print(self.desk.status())
+        super().__exit__(*error)
+
+    def start(self, *arguments, env=None):
+        """Each worker takes turns on a device of its own, as on another host."""
+        locks = {"FARM_LOCK_DIR": str(self.folder / f"locks-{next(self._hosts)}")}
+        return super().start(*arguments, env=locks | (env or {}))
+
+    def submit(self, name="puppet", settings=None, **cues):
+        bundle = Sweep.load(puppet.write_sweep(self.folder, name, **cues)).bundle()
+        return self.desk.submit([bundle], settings or Settings())[0]
+
+    def status(self, sweep):
+        return self.desk.status([sweep])["sweeps"][0]
+
+    def finish(self, sweep, seconds=150):
+        until(lambda: self.status(sweep)["state"] not in ("queued", "running"), seconds, f"the end of sweep {sweep}")
+        assert self.status(sweep)["state"] == "done", self.status(sweep)
+
+    def searches(self, sweep):
+        """Every stored measurement but the finals."""
+        return [each for each in self.desk.results(sweeps=[sweep], history=True) if each["purpose"] == "search"]
+
+    def check(self, sweep, jobs=24, failures=None):
+        """It ends with one measurement of each job: a verified time, or what `failures` says by JOB."""
+        self.finish(sweep)
+        history = self.desk.results(sweeps=[sweep], history=True)
+        wanted = dict.fromkeys(range(jobs), "ok") | (failures or {})
+        assert [each for each in history if each["status"] != wanted[each["parameters"]["JOB"]]] == []
+        assert all(each["verified"] for each in history if each["status"] == "ok")
+        assert Counter(each["parameters"]["JOB"] for each in self.searches(sweep)) == Counter(range(jobs))
+        assert [self.status(sweep)[count] for count in ("total", "done", "failed")] == [jobs, jobs, len(failures or ())]
