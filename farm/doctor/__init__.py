@@ -1,0 +1,1 @@
+"""`farm doctor`: what keeps a host from tuning or from joining a farm, and how to mend it."""

@@ -1,0 +1,94 @@
+"""Why a GPU that sits on the PCI bus is no OpenCL device, from the kernel's driver upwards."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from farm.doctor.finding import Finding, Verdict
+from farm.model.device import Device
+
+_DISPLAY_CLASS = "0x03"
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Vendor:
+    name: str
+    """As in a device's tags."""
+    modules: tuple[str, ...]
+    nodes: tuple[str, ...]
+    """Patterns under /dev."""
+    libraries: str
+    """A regular expression for the names of its OpenCL drivers."""
+    install: str
+    container: str
+    hiding: tuple[str, ...]
+    """Variables that choose among its cards."""
+
+
+_VENDORS = {
+    "0x10de": _Vendor(
+        name="NVIDIA",
+        modules=("nvidia",),
+        nodes=("nvidiactl", "nvidia[0-9]*", "nvidia-uvm"),
+        libraries="nvidia",
+        install="Install nvidia-opencl-icd (Debian) or libnvidia-compute (Ubuntu). If libnvidia-opencl.so.1 "
+        "is there, as in a container, write that name into /etc/OpenCL/vendors/nvidia.icd.",
+        container="--gpus all",
+        hiding=("CUDA_VISIBLE_DEVICES",),
+    ),
+    "0x1002": _Vendor(
+        name="AMD",
+        modules=("amdgpu",),
+        nodes=("kfd", "dri/renderD*"),
+        libraries="amdocl|Mesa|Rusticl",
+        install="Install ROCm's rocm-opencl-runtime, or mesa-opencl-icd.",
+        container="--device /dev/kfd --device /dev/dri",
+        hiding=("ROCR_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL"),
+    ),
+    "0x8086": _Vendor(
+        name="Intel",
+        modules=("i915", "xe"),
+        nodes=("dri/renderD*",),
+        libraries="igdrcl|Rusticl",
+        install="`sudo apt install intel-opencl-icd`",
+        container="--device /dev/dri",
+        hiding=("ZE_AFFINITY_MASK",),
+    ),
+}
+
+
+def check(devices: Sequence[Device], libraries: Sequence[str], root: Path = Path("/")) -> Iterator[Finding]:
+    """`devices` are those that OpenCL lists, and `libraries` the drivers that load."""
+    served = {device.tags.vendor.upper() for device in devices if device.tags.type == "GPU"}
+    for slot in sorted(root.glob("sys/bus/pci/devices/*")):
+        vendor = _VENDORS.get((slot / "vendor").read_text().strip())
+        if vendor and vendor.name.upper() not in served and (slot / "class").read_text().startswith(_DISPLAY_CLASS):
+            yield Finding(Verdict.WARNING, f"{vendor.name} GPU {slot.name}", *_explain(vendor, slot, libraries, root))
+
+
+def _explain(vendor: _Vendor, slot: Path, libraries: Sequence[str], root: Path) -> tuple[str, str]:
+    """The cause and the fix."""
+    module = (slot / "driver").resolve().name if (slot / "driver").is_symlink() else None
+    if module not in vendor.modules:
+        cause = f"the kernel drives it with {module}" if module else "the kernel has no driver for it"
+        return cause, f"Install the kernel module {' or '.join(vendor.modules)} and its firmware, then reboot."
+    for pattern in vendor.nodes:
+        nodes = sorted(root.glob(f"dev/{pattern}"))
+        if not nodes:
+            fix = f"Start a container with `{vendor.container}`; under Slurm, ask for a GPU; else reload {module}."
+            return f"there is no /dev/{pattern}", fix
+        if not any(os.access(node, os.R_OK | os.W_OK) for node in nodes):
+            fix = f"Join its group, number {nodes[0].stat().st_gid}: `sudo usermod -aG GROUP $USER`, and log in again."
+            return f"this user may not open {nodes[0]}", fix
+    if not any(re.search(vendor.libraries, library) for library in libraries):
+        return "no OpenCL driver for it loads", vendor.install
+    for variable in vendor.hiding:
+        if variable in os.environ:
+            return f"{variable}={os.environ[variable]} may hide it", f"Unset {variable}, or name this card in it."
+    return (
+        "its OpenCL driver loads, but does not list it",
+        "After a driver's upgrade, reboot: the library must match the kernel module. "
+        "Else install a driver that knows this card.",
+    )

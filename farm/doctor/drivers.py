@@ -1,0 +1,53 @@
+"""The OpenCL drivers that the loader is told of. It passes over a broken one in silence, so each is tried here."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Generator, Iterator
+from pathlib import Path
+
+from farm.doctor.finding import Finding, Verdict
+
+_LOAD = "import ctypes, sys; ctypes.CDLL(sys.argv[1])"
+_LOAD_SECONDS = 30
+
+
+def check() -> Generator[Finding, None, list[str]]:
+    """Returns the libraries that load."""
+    variable = next(filter(os.environ.get, ("OCL_ICD_VENDORS", "OPENCL_VENDOR_PATH")), None)
+    place = Path(os.environ[variable] if variable else "/etc/OpenCL/vendors")
+    entries = list(_entries(place))
+    if not entries and variable:
+        yield Finding(Verdict.WARNING, variable, f"{place} names no driver", f"Unset {variable}, or correct it.")
+    loaded = []
+    for entry in entries:
+        try:
+            loaded.append(_load(entry))
+        except (OSError, ValueError, subprocess.TimeoutExpired) as error:
+            fix = "Install that driver again, or remove this entry. It must be one line that names a library."
+            yield Finding(Verdict.WARNING, str(entry), f"this driver does not load: {error}", fix)
+    return loaded
+
+
+def _entries(place: Path) -> Iterator[Path]:
+    """ICD files, and libraries that are named directly."""
+    yield from map(Path, filter(None, os.environ.get("OCL_ICD_FILENAMES", "").split(":")))
+    if place.is_dir():
+        yield from sorted(place.glob("*.icd"))
+    elif place.suffix == ".icd" and not place.parent.parts:
+        yield "/etc/OpenCL/vendors" / place
+    elif place.suffix == ".icd" or ".so" in place.suffixes:
+        yield place
+
+
+def _load(entry: Path) -> str:
+    # As the loader reads it: a byte order mark or a carriage return becomes part of the name.
+    library = os.fsdecode(entry.read_bytes()).removesuffix("\n") if entry.suffix == ".icd" else str(entry)
+    if not library or not library.isprintable():
+        raise ValueError(f"it holds {library!r}")
+    # In a child, as loading a driver can crash or hang.
+    command = [sys.executable, "-I", "-S", "-c", _LOAD, library]
+    done = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=_LOAD_SECONDS)
+    if done.returncode:
+        raise OSError(done.stderr.strip().rpartition("\n")[2].removeprefix("OSError: ") or f"{library} crashed")
+    return library

@@ -1,0 +1,92 @@
+"""Checks of this host: its devices, tried as a worker tries them, and its optional tools."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from farm.analysis.tools import survey
+from farm.api.devices import on_this_host
+from farm.doctor import cards, drivers
+from farm.doctor.finding import Finding, Verdict
+from farm.model.errors import FarmError, InputError
+from farm.model.report import Card
+from workers.turns import turn
+
+_POCL = "Portable Computing Language"
+
+_SICK_POCL = (
+    "Mend what is listed below, and see that the disk has room. "
+    "Use the system's pocl-opencl-icd, as PyPI's pocl-binary-distribution cannot build for recent CPUs."
+)
+_SICK_CARD = (
+    "See that no other program holds the card or its memory, and read `dmesg`. "
+    "After a driver's upgrade or a hang, reload the driver or reboot."
+)
+_NO_DEVICE = (
+    "Mend what is listed below, or install your GPU's OpenCL driver. For the CPU: `sudo apt install pocl-opencl-icd`."
+)
+
+
+def check_devices() -> Iterator[Finding]:
+    found: tuple[Card, ...] = ()
+    try:
+        found = on_this_host().cards
+    except InputError:
+        raise
+    except FarmError as error:
+        # Its advice is to run this command.
+        cause = f"listing them failed: {error.__cause__}" if error.__cause__ else "no OpenCL driver lists a device"
+        yield Finding(Verdict.FAILED, "OpenCL", cause, _NO_DEVICE)
+    if_sick = Verdict.FAILED if all(card.sick for card in found) else Verdict.WARNING
+    for card in found:
+        device = card.device
+        if card.sick:
+            yield Finding(if_sick, device.label, card.sick, _SICK_POCL if device.platform == _POCL else _SICK_CARD)
+        else:
+            yield Finding(Verdict.OK, device.label, f"{device.tags.type}, driver {device.driver}, runs a test kernel")
+    libraries = yield from drivers.check()
+    if any("pocl" in library for library in libraries):
+        yield from _check_pocl(found)
+    yield from cards.check([card.device for card in found], libraries)
+    yield from _check_locks()
+
+
+def check_tools() -> Iterator[Finding]:
+    for each in survey():
+        if each.path:
+            yield Finding(Verdict.OK, each.tool.name, str(each.path))
+        else:
+            cause, sign, fix = each.problem.rpartition("Install it")
+            yield Finding(Verdict.WARNING, each.tool.name, cause.strip(), sign + fix)
+
+
+def _check_pocl(found: Sequence[Card]) -> Iterator[Finding]:
+    """It needs more of its host than other drivers do, and a cached test kernel would hide the lack."""
+    verdict = Verdict.WARNING if any(card.device.platform != _POCL for card in found) else Verdict.FAILED
+    if not shutil.which("ld"):
+        yield Finding(
+            verdict, "PoCL", "it links kernels with `ld`, which is not on PATH", "`sudo apt install binutils`"
+        )
+    if any(card.device.platform == _POCL and not card.sick for card in found):
+        return
+    if (chosen := os.environ.get("POCL_DEVICES")) is not None:
+        yield Finding(Verdict.WARNING, "PoCL", f"POCL_DEVICES={chosen} chooses its devices", "Unset POCL_DEVICES.")
+    cache = Path(os.environ.get("POCL_CACHE_DIR") or os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    try:
+        cache.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=cache).close()
+        if os.statvfs(cache).f_flag & os.ST_NOEXEC:
+            raise OSError(f"{cache} is mounted noexec")
+    except OSError as error:
+        yield Finding(verdict, "PoCL", f"it cannot use its cache: {error}", "Set POCL_CACHE_DIR to another folder.")
+
+
+def _check_locks() -> Iterator[Finding]:
+    try:
+        with turn("doctor", shared=True):
+            pass
+    except OSError as error:
+        fix = "Set FARM_LOCK_DIR to a local folder that all of this host's farm processes can write to."
+        yield Finding(Verdict.FAILED, "device locks", str(error), fix)
