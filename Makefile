@@ -7,6 +7,8 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
 # The demo keeps to its own store, whatever farm this shell is set up for.
 unexport FARM_BROKER FARM_DB FARM_SERVER
+# Else each of the tests' many processes would compile its modules again.
+unexport PYTHONDONTWRITEBYTECODE
 
 FARM := .venv/bin/farm
 DEMO := --db demo/farm.db
@@ -47,5 +49,5 @@ test-packages: | .venv/bin/pip
 	@touch $@
 
 .venv/.dev: pyproject.toml | .venv/bin/pip
-	.venv/bin/pip install --quiet --editable '.[dev]'
+	.venv/bin/pip install --quiet --no-compile --editable '.[dev]'
 	@touch $@ .venv/.runtime
