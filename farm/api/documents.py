@@ -92,6 +92,8 @@ def _job(row: Document) -> Document:
         **{name: row[name] for name in ("revision", "origin", "clock", "purpose", "attempt", "card")},
         "gflops": _per_second(row["flops"], time_ms),
         "gb_per_s": _per_second(row["bytes"], time_ms),
+        "transfer_bytes": _number(row["transfer_bytes"]) and int(row["transfer_bytes"]),
+        "transfer_ms": _number(row["transfer_ms"]),
     }
     return document | {name: _number(row[name]) for name in ("median_ms", "shipped_ms") if name in row}
 

@@ -1,5 +1,8 @@
 """`farm serve`."""
 
+from contextlib import ExitStack
+from typing import Annotated
+
 import typer
 
 from farm.cli import options, signals
@@ -8,7 +11,14 @@ app = typer.Typer()
 
 
 @app.command()
-def serve(db: options.Db = options.DEFAULT_DB, broker: options.Broker = options.DEFAULT_BROKER) -> None:
+def serve(
+    http: Annotated[
+        str | None,
+        typer.Option(metavar="HOST:PORT", help="Also serve the pages and the API. Beyond loopback, set FARM_TOKEN."),
+    ] = None,
+    db: options.Db = options.DEFAULT_DB,
+    broker: options.Broker = options.DEFAULT_BROKER,
+) -> None:
     """Run the coordinator. A second one on the same store stands by."""
     stop = signals.stop_on_signal()
     from farm.broker.celery_fleet import CeleryFleet
@@ -16,8 +26,15 @@ def serve(db: options.Db = options.DEFAULT_DB, broker: options.Broker = options.
     from farm.coordinator import service
     from farm.model.environment import lease_seconds
     from farm.store.connection import Store
+    from farm.web.process import WebProcess, listen
 
     connection = Broker(broker)
-    with Store(db, create=True) as store:
-        connection.check(patience=lease_seconds())
+    with ExitStack() as stack:
+        listener = None if http is None else stack.enter_context(listen(http))
+        store = stack.enter_context(Store(db, create=True))
+        if listener:
+            # The pages are of use with no broker, as after `farm tune`. The coordinator keeps trying to reach it.
+            stack.enter_context(WebProcess(listener, db))
+        else:
+            connection.check(patience=lease_seconds())
         service.serve(store, CeleryFleet(connection), stop)

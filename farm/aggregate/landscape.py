@@ -1,0 +1,71 @@
+"""How a series' times depend on its parameters."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from farm.model.values import Value
+
+Times = NDArray[np.float64]
+"""One for each job; NaN where it failed."""
+
+_GROUPS = 32
+
+
+@dataclass(frozen=True)
+class Axis:
+    """A parameter's value in each job."""
+
+    name: str
+    values: list[Value | None]
+    """In order. None stands for the jobs that lack the parameter."""
+    codes: NDArray[np.intp]
+    """Indices into `values`."""
+
+    def coarsened(self, most: int) -> Self:
+        """With neighbouring values joined into ranges, if there are more than `most`."""
+        step = math.ceil(len(self.values) / most)
+        if step <= 1:
+            return self
+        runs = [self.values[start : start + step] for start in range(0, len(self.values), step)]
+        ranges = [f"{run[0]}\N{EN DASH}{run[-1]}" if len(run) > 1 else run[0] for run in runs]
+        return type(self)(self.name, ranges, self.codes // step)
+
+
+def fastest_by(codes: NDArray[np.intp], size: int, times: Times) -> Times:
+    """For each code its least time: NaN if no job has it, infinite if all that have it failed."""
+    least = np.full(size, np.inf)
+    np.minimum.at(least, codes, np.where(np.isnan(times), np.inf, times))
+    return np.where(np.bincount(codes, minlength=size) > 0, least, np.nan)
+
+
+def grid(x: Axis, y: Axis, times: Times) -> Times:
+    """`fastest_by` for each pair of values, with a row for each of `y`."""
+    shape = len(y.values), len(x.values)
+    return fastest_by(y.codes * shape[1] + x.codes, math.prod(shape), times).reshape(shape)
+
+
+def influences(axes: list[Axis], times: Times) -> list[float]:
+    """The share of the variance of log time that each parameter explains by itself.
+
+    This is omega squared, which takes off what as many groups would explain by chance.
+    """
+    valid = np.flatnonzero(times > 0)
+    if len(valid) < 3 or np.ptp(logs := np.log(times[valid])) == 0:
+        return [0.0] * len(axes)
+    logs -= logs.mean()
+    total = float(np.square(logs).sum())
+
+    def share(axis: Axis) -> float:
+        # With a job or two for each value, any parameter would explain everything.
+        codes = axis.coarsened(min(_GROUPS, max(2, len(valid) // 2))).codes[valid]
+        counts, sums = np.bincount(codes), np.bincount(codes, logs)
+        between = float(np.sum(sums[counts > 0] ** 2 / counts[counts > 0]))
+        groups = int(np.count_nonzero(counts))
+        noise = (total - between) / (len(valid) - groups)
+        return max(0.0, (between - (groups - 1) * noise) / (total + noise))
+
+    return list(map(share, axes))

@@ -1,0 +1,147 @@
+"""The routes under /api/."""
+
+import json
+import tempfile
+from pathlib import Path
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Request
+from fastapi.responses import FileResponse, JSONResponse, Response
+from starlette.background import BackgroundTask
+
+from farm.api import comparing, databases, documents
+from farm.api.desk import StoreDesk
+from farm.api.submission import Submission
+from farm.api.values import parse_value
+from farm.database.file import as_json
+from farm.database.lookup import tags_of
+from farm.model.device import check_filters, matches
+from farm.model.errors import InputError
+from farm.store import leadership, sweeps
+from farm.store.connection import Store
+from farm.web import exports, schemas
+
+Kernels = Annotated[list[str] | None, Query(description="Only this kernel or entry. Repeats mean 'or'.")]
+Devices = Annotated[list[str] | None, Query(description="Part of any tag, or exactly TAG=VALUE. Repeats mean 'or'.")]
+Ids = Annotated[list[int] | None, Query(description="Only these sweeps.")]
+
+_MOST_NOTICES = 10
+
+
+def api_routes(store: Store, db: str) -> APIRouter:
+    """Each returns a response of its own making: FastAPI would check a million jobs against the model."""
+    routes = APIRouter(prefix="/api", responses={"4XX": {"model": schemas.Problem}})
+    desk = StoreDesk(store)
+
+    def sweep_document(number: int) -> documents.Document:
+        return documents.sweep(sweeps.progress(store, [number])[0])
+
+    @routes.post("/sweeps", response_model=schemas.Sweep, status_code=201)
+    def submit(submission: Submission) -> Response:
+        """Queues a sweep. It is data: the server runs no Python from it, and reads no path that it names."""
+        (number,) = desk.submit([submission.bundle()], submission.settings)
+        return JSONResponse(sweep_document(number), 201, {"Location": f"/api/sweeps/{number}"})
+
+    @routes.get("/sweeps", response_model=list[schemas.Sweep])
+    def list_sweeps(latest: Annotated[int, Query(ge=0, le=10**6)] = 50) -> Response:
+        """The sweeps under way, and the latest of all."""
+        return JSONResponse(list(map(documents.sweep, sweeps.progress(store, latest=latest))))
+
+    @routes.get("/sweeps/{id}", response_model=schemas.Sweep)
+    def get_sweep(id: int) -> Response:
+        """A sweep's state, and its progress on each device."""
+        return JSONResponse(sweep_document(id))
+
+    @routes.get("/sweeps/{id}/summary", response_model=schemas.Summary)
+    def summary(id: int) -> Response:
+        """The same, with its winners and its failures by cause."""
+        return JSONResponse(desk.summaries([id])[0])
+
+    @routes.post("/sweeps/{id}/cancel", response_model=schemas.Sweep)
+    def cancel(id: int) -> Response:
+        """Stops a sweep, unless it is over. What it has measured is kept."""
+        desk.cancel(id)
+        return JSONResponse(sweep_document(id))
+
+    @routes.get("/status", response_model=schemas.FarmStatus)
+    def status(id: Ids = None) -> Response:
+        """The sweeps, the coordinator and the workers."""
+        return JSONResponse(desk.status(id))
+
+    @routes.get("/devices", response_model=list[schemas.Card])
+    def devices(device: Devices = None) -> Response:
+        """Each card of each worker."""
+        check_filters(device or ())
+        leader = leadership.leader(store)
+        cards = documents.devices(list(leader.workers) if leader else [])
+        return JSONResponse([card for card in cards if matches(tags_of(card), device or ())])
+
+    @routes.get("/results", response_model=list[schemas.Job])
+    def results(
+        kernel: Kernels = None,
+        device: Devices = None,
+        precision: str | None = None,
+        sweep: Ids = None,
+        history: Annotated[bool, Query(description="Every measurement, not each job's latest.")] = False,
+    ) -> Response:
+        """Each job's latest measurement."""
+        if sweep:
+            desk.status(sweep)
+        filters: dict[str, Any] = {"kernels": kernel or (), "devices": device or (), "precision": precision}
+        return JSONResponse(desk.results(**filters, sweeps=sweep, history=history))
+
+    @routes.get("/best", response_model=list[schemas.Job])
+    def best(kernel: Kernels = None, device: Devices = None, precision: str | None = None) -> Response:
+        """The best configuration per kernel, precision, problem and device."""
+        return JSONResponse(desk.best(kernels=kernel or (), devices=device or (), precision=precision))
+
+    @routes.get("/lookup", response_model=schemas.Found)
+    def lookup(
+        kernel: str,
+        type: str = "",
+        vendor: str = "",
+        architecture: str = "",
+        name: str = "",
+        precision: str = "32",
+        set: Annotated[list[str] | None, Query(description="A problem size, as NAME=VALUE.")] = None,
+    ) -> Response:
+        """The parameters for a device, or else its architecture's, its vendor's or the global default."""
+        device = tags_of({"type": type, "vendor": vendor, "architecture": architecture, "name": name})
+        record = databases.look_up(store, kernel, precision, device, dict(map(_size, set or ())))
+        return JSONResponse({"parameters": record.parameters, "level": record.level} | as_json(record))
+
+    @routes.get("/compare", response_model=list[schemas.Change])
+    def compare(
+        old: str | None = None,
+        new: str | None = None,
+        kernel: Kernels = None,
+        device: Devices = None,
+        precision: str | None = None,
+    ) -> Response:
+        """How the best times changed between two revisions or drivers: by default, the latest two."""
+        found = comparing.compare(store, old, new, kernel=kernel or (), device=device or (), precision=precision)
+        return JSONResponse(found)
+
+    @routes.get("/exports", response_model=list[schemas.Export])
+    def list_exports() -> Response:
+        """The exports, each with the options that it takes."""
+        return JSONResponse([{"name": name, **vars(each)} for name, each in exports.EXPORTS.items()])
+
+    @routes.get("/exports/{name}", response_class=FileResponse)
+    def export(name: str, request: Request) -> Response:
+        """What `farm export` writes, with its options as the query. A folder comes as a zip."""
+        # Should the export fail or the client leave, the folder goes when this object does.
+        folder = tempfile.TemporaryDirectory(prefix="farm-export-")
+        file, notices = exports.export(db, name, request.query_params.multi_items(), Path(folder.name))
+        headers = {"Farm-Notices": json.dumps([line[:300] for line in notices[:_MOST_NOTICES]])}
+        kind = "application/zip" if file.suffix == ".zip" else "application/octet-stream"
+        return FileResponse(file, 200, headers, kind, BackgroundTask(folder.cleanup), filename=file.name)
+
+    return routes
+
+
+def _size(text: str) -> tuple[str, Any]:
+    name, _, value = text.partition("=")
+    if not name.strip() or not value.strip():
+        raise InputError(f"set={text}: write NAME=VALUE")
+    return name.strip(), parse_value(value)

@@ -1,0 +1,89 @@
+"""Puts the routes together behind the guard, and turns errors into answers."""
+
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse, Response
+from prometheus_client import generate_latest
+from starlette.exceptions import HTTPException
+from starlette.middleware.gzip import GZipMiddleware
+
+from farm.database.index import NoMatchError
+from farm.model.errors import FarmError, InputError, UnavailableError
+from farm.store import leadership
+from farm.store.connection import Store
+from farm.store.sweeps import NoSuchSweepError
+from farm.web.api import api_routes
+from farm.web.exports import NoSuchExportError
+from farm.web.guard import API_VERSION, Guard
+from farm.web.metrics import FarmCollector
+from farm.web.pages import page, page_routes
+from farm.web.watcher import Watcher
+
+_STATUSES: dict[type[Exception], int] = {
+    **dict.fromkeys((NoSuchSweepError, NoSuchExportError, NoMatchError), 404),
+    InputError: 400,
+    UnavailableError: 503,
+    FarmError: 409,
+}
+
+
+def build_app(store: Store, db: str, watcher: Watcher, *, token: str, most_bytes: int) -> Guard:
+    app = FastAPI(
+        title="tunefarm",
+        version=API_VERSION,
+        description="If the server has a FARM_TOKEN, send it as a bearer token. An error's `detail` gives its cause.",
+        openapi_url="/api/openapi.json",
+        # These two would load their scripts from another site.
+        docs_url=None,
+        redoc_url=None,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.include_router(page_routes(store, watcher, token))
+    app.include_router(api_routes(store, db))
+    app.add_middleware(GZipMiddleware, compresslevel=1)
+    for kind in (FarmError, HTTPException, RequestValidationError, Exception):
+        app.add_exception_handler(kind, _answer)
+
+    @app.api_route("/healthz", methods=["GET", "HEAD"], include_in_schema=False)
+    def health() -> Response:
+        """Anyone may ask, so it tells nothing of the store but whether that answers."""
+        try:
+            leadership.leader(store)
+        except UnavailableError:
+            return JSONResponse({"status": "unavailable"}, 503)
+        return JSONResponse({"status": "ok"})
+
+    @app.get("/metrics", include_in_schema=False)
+    def metrics() -> Response:
+        text = generate_latest(FarmCollector(store, watcher.snapshot()))
+        return Response(text, media_type="text/plain; version=0.0.4")
+
+    schema = app.openapi()
+    schema["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+    schema["security"] = [{"token": []}] if token else []
+    return Guard(app, token=token, most_bytes=most_bytes)
+
+
+def _answer(request: Request, error: Exception) -> Response:
+    headers = None
+    if isinstance(error, HTTPException):
+        status, detail, headers = error.status_code, error.detail, error.headers
+    elif isinstance(error, RequestValidationError):
+        status, detail = 400, "; ".join(map(_mistake, error.errors()[:3]))
+    elif isinstance(error, FarmError):
+        status, detail = next(code for kind, code in _STATUSES.items() if isinstance(error, kind)), str(error)
+    else:
+        status, detail = 500, f"the server failed with {type(error).__name__}; its log says where"
+    if "text/html" not in request.headers.get("accept", ""):
+        return JSONResponse({"detail": detail}, status, headers)
+    title = "Nothing to download" if status == HTTPStatus.CONFLICT else HTTPStatus(status).phrase.capitalize()
+    return page(request, "message", {"title": title, "text": detail}, status=status)
+
+
+def _mistake(error: Any) -> str:
+    if error["type"] == "json_invalid" or tuple(error["loc"]) == ("body",):
+        return "the body must be a JSON object, sent with `Content-Type: application/json`"
+    return f"{'.'.join(map(str, error['loc'][1:]))}: {error['msg'].removeprefix('Value error, ')}"

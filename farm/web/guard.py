@@ -1,0 +1,118 @@
+"""What a request must pass before any route sees it: host, origin, token and size."""
+
+import hmac
+import ipaddress
+import time
+from urllib.parse import urlsplit
+
+from starlette.datastructures import MutableHeaders
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, JSONResponse, Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from farm.web.site import POLICY, render
+
+COOKIE = "farm_login"
+LOGIN_SECONDS = 14 * 86_400
+API_VERSION = "1"
+
+_LOGIN_BYTES = 16 * 1024
+_HEADERS = {
+    "Farm-Api": API_VERSION,
+    "Content-Security-Policy": f"{POLICY}; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+
+
+def is_token(given: str, token: str) -> bool:
+    return hmac.compare_digest(given.strip().encode(), token.encode())
+
+
+def login_cookie(token: str, ends_at: int) -> str:
+    """It proves a login without holding the token, and a new token ends every login."""
+    return f"{ends_at}.{hmac.new(token.encode(), f'login until {ends_at}'.encode(), 'sha256').hexdigest()}"
+
+
+def login_page(target: str, *, is_wrong: bool = False) -> Response:
+    page = render("login", title="Log in", next=target, is_wrong=is_wrong)
+    return HTMLResponse(page, 401, {"WWW-Authenticate": "Bearer"})
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, *, token: str, most_bytes: int) -> None:
+        self._app, self._token, self._most_bytes = app, token, most_bytes
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        request, received = Request(scope), 0
+        limit = self._most_bytes if scope["path"].startswith("/api/") else _LOGIN_BYTES
+        too_large = (
+            f"the request is larger than the server's limit of {limit:,} bytes (FARM_MAX_BODY_MB sets the API's)"
+        )
+
+        async def receive_within_limit() -> Message:
+            nonlocal received
+            message = await receive()
+            if (received := received + len(message.get("body", b""))) > limit:
+                raise HTTPException(413, too_large)
+            return message
+
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(_HEADERS)
+            await send(message)
+
+        refusal = self._refusal(request)
+        if not refusal and int(request.headers.get("content-length", 0)) > limit:
+            refusal = JSONResponse({"detail": too_large}, 413)
+        await (refusal or self._app)(scope, receive_within_limit, send_with_headers)
+
+    def _refusal(self, request: Request) -> Response | None:
+        path = request.scope["path"]
+        # A page elsewhere can point its own name at 127.0.0.1, but it cannot hide that name.
+        if not self._token and not _is_loopback(request.headers.get("host", "")):
+            return JSONResponse({"detail": "without FARM_TOKEN, only a loopback host name is accepted"}, 403)
+        scheme, _, given = request.headers.get("authorization", "").partition(" ")
+        # Headers are decoded as Latin-1, and clients send UTF-8.
+        given = given.encode("latin-1").decode(errors="replace")
+        if path == "/healthz" or (self._token and scheme.lower() == "bearer" and is_token(given, self._token)):
+            return None
+        if self._token and not self._is_logged_in(request) and (request.method, path) != ("POST", "/login"):
+            if request.method == "GET" and "text/html" in request.headers.get("accept", ""):
+                return login_page(f"{path}?{request.scope['query_string'].decode('latin-1')}".rstrip("?"))
+            problem = "the token is wrong" if given else "the server needs its token"
+            detail = f"{problem}: set FARM_TOKEN, or send the header `Authorization: Bearer TOKEN`"
+            return JSONResponse({"detail": detail}, 401, {"WWW-Authenticate": "Bearer"})
+        if request.method not in ("GET", "HEAD") and _is_cross_site(request):
+            return JSONResponse({"detail": "a request from another site is refused"}, 403)
+        return None
+
+    def _is_logged_in(self, request: Request) -> bool:
+        cookie = request.cookies.get(COOKIE, "")
+        try:
+            ends_at = int(cookie.partition(".")[0])
+        except ValueError:
+            return False
+        return ends_at > time.time() and is_token(cookie, login_cookie(self._token, ends_at))
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        name = urlsplit(f"//{host}").hostname or ""
+        return "@" not in host and (name == "localhost" or ipaddress.ip_address(name).is_loopback)
+    except ValueError:
+        return False
+
+
+def _is_cross_site(request: Request) -> bool:
+    """A browser says where a POST comes from. A script says nothing, and has no business with the login's cookie."""
+    headers = request.headers
+    if site := headers.get("sec-fetch-site"):
+        return site not in ("same-origin", "none")
+    if origin := headers.get("origin"):
+        return origin.partition("://")[2] != headers.get("host")
+    return COOKIE in request.cookies

@@ -1,0 +1,103 @@
+"""The sweep and database views as one file."""
+
+import logging
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+from farm.model.errors import InputError
+from farm.model.values import suggest
+from farm.store import sweeps
+from farm.store.connection import Store
+from farm.web.site import Site, address, render
+from farm.web.snapshot import Mirror, related
+from farm.web.views.database import database_view, kernel_names, kernel_view, tasks_of
+from farm.web.views.overview import progress_of
+from farm.web.views.sweep import Choice, results_view, sweep_view
+
+log = logging.getLogger(__name__)
+
+MOST_VIEWS = 100
+"""Of each of the two kinds. One takes about 100 kB."""
+
+_View = tuple[list[str], str, Callable[[], dict[str, Any]]]
+"""Its addresses, its template, and what makes its values."""
+
+
+def render_report(store: Store, *, kernels: Sequence[str] = (), ids: Sequence[int] | None = None) -> str:
+    found = sweeps.progress(store, ids, latest=10**6)[::-1]
+    anchors: dict[str, str] = {}
+    site = Site(store=store, snapshot=Mirror(store).snapshot(), anchors=anchors)
+    names = kernel_names(site.snapshot)
+    for name in kernels:
+        if name.lower() not in map(str.lower, names):
+            raise InputError(f"--kernel {name}: the store has none; {suggest(name, names)}")
+    if kernels:
+        wanted = related(site.snapshot.series, {name for name in names if name.lower() in map(str.lower, kernels)})
+        found = [each for each in found if each.kernel in wanted]
+        names = [name for name in names if name in wanted]
+    if ids:
+        names = [name for name in names if name in {each.kernel for each in found}]
+
+    views: list[_View] = [
+        (["/"], "sweeps", lambda: {"sweeps": [progress_of(each) for each in found[: 10 * MOST_VIEWS]]}),
+        (["/database"], "database", partial(database_view, site, among=set(names))),
+        *_fairly([*(_of_sweep(site, each) for each in found), *_of_imports(site, names)]),
+        *_fairly([_of_kernel(site, name) for name in names]),
+    ]
+    for number, (addresses, _, _) in enumerate(views):
+        for each in addresses:
+            anchors.setdefault(each, f"#view-{number}")
+    bodies = [render(template, site=site, **values()) for _, template, values in views]
+    return render("report", site=site, title="Report", bodies=bodies, written_at=time.time())
+
+
+def _of_sweep(site: Site, progress: Any) -> list[_View]:
+    path = f"/sweeps/{progress.id}"
+    return [
+        (
+            [path, address(path, series=number), f"/results/{number}"],
+            "sweep",
+            partial(sweep_view, site, progress, Choice(series=number)),
+        )
+        for number in [each.series for each in progress.series] or [None]
+    ]
+
+
+def _of_imports(site: Site, names: list[str]) -> list[list[_View]]:
+    series = site.snapshot.series
+    imported = series[(series["revision"] == "") & series["kernel"].isin(names)]
+    return [
+        [
+            (
+                [
+                    f"/results/{number}",
+                    *(address(f"/results/{other}", series=number) for other in own.index[:MOST_VIEWS]),
+                ],
+                "sweep",
+                partial(results_view, site, number, Choice()),
+            )
+            for number in own.index[:MOST_VIEWS]
+        ]
+        for _, own in imported.groupby("kernel")
+    ]
+
+
+def _of_kernel(site: Site, name: str) -> list[_View]:
+    return [
+        (
+            [address("/kernel", name=name), address("/kernel", name=name, precision=precision, problem=problem)],
+            "kernel",
+            partial(kernel_view, site, name, precision, problem),
+        )
+        for precision, problem in tasks_of(site.snapshot, name)
+    ]
+
+
+def _fairly(groups: list[list[_View]]) -> list[_View]:
+    """Up to `MOST_VIEWS`: each group's first, then each one's second, and so on."""
+    views = sorted(((place, view) for group in groups for place, view in enumerate(group)), key=lambda each: each[0])
+    if len(views) > MOST_VIEWS:
+        log.warning("%d of %d views are left out; choose with --kernel or --sweep", len(views) - MOST_VIEWS, len(views))
+    return [view for _, view in views[:MOST_VIEWS]]

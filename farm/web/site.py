@@ -1,0 +1,72 @@
+"""Renders views, for the server and for the report alike."""
+
+import base64
+import hashlib
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from importlib import resources
+from typing import Any
+from urllib.parse import urlencode
+
+import jinja2
+
+from farm.model.values import describe
+from farm.store.connection import Store
+from farm.web import charts, words
+from farm.web.snapshot import Snapshot
+
+_ASSETS = {
+    name: resources.files(__package__).joinpath("assets", name).read_text(encoding="utf-8")
+    for name in ("style.css", "page.js", "icon.svg")
+}
+_SCRIPT_HASH = base64.b64encode(hashlib.sha256(_ASSETS["page.js"].encode()).digest()).decode()
+
+POLICY = (
+    f"default-src 'none'; script-src 'sha256-{_SCRIPT_HASH}'; style-src 'unsafe-inline'; img-src data:; "
+    "connect-src 'self'; form-action 'self'; base-uri 'none'"
+)
+"""Should some text ever escape its quoting, it still could neither run nor load anything."""
+
+_templates = jinja2.Environment(
+    loader=jinja2.PackageLoader(__package__),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_templates.globals |= {"assets": _ASSETS, "policy": POLICY, "frame": charts, "infinity": math.inf}
+_templates.filters |= {
+    "describe": describe,
+    "ms": words.milliseconds,
+    **{
+        name: getattr(words, name) for name in ("ratio", "number", "counted", "duration", "moment", "device", "problem")
+    },
+}
+
+
+def address(path: str, **query: Any) -> str:
+    given = {name: value for name, value in sorted(query.items()) if value is not None}
+    return f"{path}?{urlencode(given)}" if given else path
+
+
+@dataclass(frozen=True, kw_only=True)
+class Site:
+    store: Store
+    snapshot: Snapshot
+    anchors: Mapping[str, str] | None = None
+    """In a report: for the address of each view that it holds, where that is."""
+
+    @property
+    def is_live(self) -> bool:
+        return self.anchors is None
+
+    def link(self, path: str, **query: Any) -> str | None:
+        """None for a view that a report lacks."""
+        target = address(path, **query)
+        return target if self.anchors is None else self.anchors.get(target)
+
+
+def render(template: str, **values: Any) -> str:
+    return _templates.get_template(f"{template}.html").render(values)

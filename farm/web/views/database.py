@@ -1,0 +1,148 @@
+"""The database: all kernels, and one kernel's winners, defaults, portability and history."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from farm.aggregate.bests import OURS, current
+from farm.aggregate.changes import portability
+from farm.aggregate.latest import CASE
+from farm.aggregate.records import tags_in
+from farm.database.record import DEFAULT, Record
+from farm.model.device import Tags, check_filters, matches
+from farm.model.measurement import Clock
+from farm.model.values import canonical, parse
+from farm.web import charts, words
+from farm.web.exports import EXPORTS
+from farm.web.site import Site
+from farm.web.snapshot import Snapshot
+
+Task = tuple[str, str]
+"""A precision and a problem."""
+
+_MOST_KERNELS, _MOST_CHANGES, _MOST_DEVICES = 300, 100, 32
+
+
+def database_view(site: Site, search: str = "", among: Collection[str] | None = None) -> dict[str, Any]:
+    snapshot = site.snapshot
+    names = [name for name in kernel_names(snapshot) if among is None or name in among]
+    fitting = [name for name in names if search.strip().lower() in name.lower()]
+    shown = set(fitting)
+    changes = sorted((each for each in snapshot.changes if each["kernel"] in shown), key=lambda c: -c["new"]["series"])
+    return {
+        "title": "Database",
+        "search": search,
+        "kernels": [_outline(name, snapshot.records.get(name, [])) for name in fitting[:_MOST_KERNELS]],
+        "fitting": len(fitting),
+        "total": len(names),
+        "devices": len(snapshot.series.drop_duplicates(["type", "vendor", "architecture", "name"])),
+        "records": sum(len(snapshot.records.get(name, ())) for name in names),
+        "measurements": len(snapshot.measurements),
+        "changes": changes[:_MOST_CHANGES],
+        "exports": EXPORTS,
+    }
+
+
+def kernel_names(snapshot: Snapshot) -> list[str]:
+    return sorted({*snapshot.records, *snapshot.series["kernel"].unique()}, key=lambda name: (name.lower(), name))
+
+
+def tasks_of(snapshot: Snapshot, kernel: str) -> list[Task]:
+    """The tuned problems, and for a precision that has none the imported entries' lack of one."""
+    own = snapshot.series[snapshot.series["kernel"] == kernel]
+    found = dict.fromkeys(zip(own["precision"], own["problem"], strict=True))
+    records = snapshot.records.get(kernel, [])
+    found |= dict.fromkeys((each.precision, canonical(each.problem)) for each in records if each.problem)
+    tuned = {precision for precision, _ in found}
+    found |= dict.fromkeys((each.precision, "{}") for each in records if each.precision not in tuned)
+    return sorted(found, key=lambda task: (task[0] != "32", len(task[0]), task[0]))
+
+
+def kernel_view(
+    site: Site, kernel: str, precision: str | None, problem: str | None, device: str = ""
+) -> dict[str, Any]:
+    snapshot, filters = site.snapshot, [text.strip() for text in device.split(",") if text.strip()]
+    check_filters(filters)
+    tasks = tasks_of(snapshot, kernel)
+    precision, problem = max(tasks, key=lambda task: (task[0] == precision, task[1] == problem))
+    sizes, known = parse(problem), snapshot.series
+    series = known[(known["kernel"] == kernel) & (known["precision"] == precision) & (known["problem"] == problem)]
+    series = _with_winners(series, snapshot.jobs)
+    series = series.loc[[matches(tags_in(row), filters) for row in series.itertuples()]]
+
+    records = [each for each in snapshot.records.get(kernel, []) if each.precision == precision]
+    records = [each for each in records if each.problem in (sizes, {})]
+    records = [each for each in records if each.level == "default" or matches(each.device, filters)]
+    return {
+        "title": kernel,
+        "kernel": kernel,
+        "precision": precision,
+        "problem": problem,
+        "tasks": tasks,
+        "device": device,
+        "parts": sorted(set(known.loc[known["entry"] == kernel, "kernel"]) - {kernel}),
+        "series": {tags_in(row): row.Index for row in series.itertuples()},
+        **_tree(records),
+        "matrix": _matrix(series[series["clock"] != Clock.SCORE.value], snapshot.jobs),
+        "changes": [
+            each
+            for each in reversed(snapshot.changes)
+            if (each["kernel"], each["precision"], each["problem"]) == (kernel, precision, sizes)
+            and matches(Tags(**each["device"]), filters)
+        ][:_MOST_CHANGES],
+        "exports": EXPORTS,
+    }
+
+
+def _outline(name: str, records: list[Record]) -> dict[str, Any]:
+    bests = [record for record in records if record.level == "device"]
+    costs = [record.cost.worst_slowdown for record in records if record.level == "default" and record.cost]
+    return {
+        "name": name,
+        "precisions": sorted({record.precision for record in records}, key=lambda text: (len(text), text)),
+        "problems": len({tuple(record.problem.items()) for record in bests}),
+        "devices": len({record.device for record in bests}),
+        "vendors": sorted({record.device.vendor for record in bests}),
+        "origins": sorted({record.origin for record in bests} - {OURS}),
+        "worst": max(costs, default=None),
+    }
+
+
+def _with_winners(series: pd.DataFrame, jobs: pd.DataFrame) -> pd.DataFrame:
+    """The series that each device's winner comes from: ours, or else an import."""
+    is_ours = series["origin"] == OURS
+    found = pd.concat([current(series[is_ours]), current(series[~is_ours])])
+    found = found[found.index.isin(jobs.loc[jobs["best"], "series"])].drop_duplicates(CASE)
+    return found.sort_values(["vendor", "type", "architecture", "name"])
+
+
+def _tree(records: list[Record]) -> dict[str, Any]:
+    """Each default before the group that it serves. A parameter on which all agree gets no column."""
+
+    def order(record: Record) -> list[tuple[bool, str]]:
+        tags = record.device
+        return [(tag != DEFAULT, tag) for tag in (tags.vendor, tags.type, tags.architecture, tags.name)]
+
+    values = defaultdict(set)
+    names = dict.fromkeys(name for record in records for name in record.parameters)
+    for record in records:
+        for name in names:
+            values[name].add(record.parameters.get(name))
+    common = {name: each.pop() for name, each in values.items() if len(each) == 1 and len(names) > 6}
+    return {"records": sorted(records, key=order), "columns": [n for n in names if n not in common], "common": common}
+
+
+def _matrix(series: pd.DataFrame, jobs: pd.DataFrame) -> dict[str, Any] | None:
+    if len(series) < 2:
+        return None
+    shown = series.iloc[:_MOST_DEVICES]
+    cells = portability(jobs, shown.index.tolist()).to_numpy()
+    return {
+        "names": [words.device(row) for row in shown.to_dict("records")],
+        "rows": [list(zip(*each, strict=True)) for each in zip(cells.tolist(), charts.shades(cells, 4), strict=True)],
+        "total": len(series),
+        "has_gaps": bool(np.isnan(cells).any()),
+    }

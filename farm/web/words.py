@@ -1,0 +1,52 @@
+"""Numbers and names, as the pages write them."""
+
+import math
+import time
+from typing import Any
+
+from farm.model.values import describe, parse
+
+TIMES = "\N{MULTIPLICATION SIGN}"
+
+
+def milliseconds(time_ms: float | None, digits: int = 3) -> str:
+    if time_ms is None or not math.isfinite(time_ms):
+        return ""
+    rounded = float(f"{time_ms:.{digits}g}")
+    if rounded >= 1000:
+        return f"{rounded / 1000:g} s"
+    return f"{rounded:g} ms" if rounded >= 1 else f"{rounded * 1000:g} \N{MICRO SIGN}s"
+
+
+def ratio(value: float | None) -> str:
+    if value is None or not math.isfinite(value):
+        return ""
+    return f"{value:,.{2 if value < 10 else 1 if value < 100 else 0}f}{TIMES}"
+
+
+def number(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 or value == int(value) else f"{value:.3g}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def duration(seconds: float) -> str:
+    for unit, size in (("d", 86_400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:.0f} {unit}"
+    return f"{seconds:.0f} s" if seconds >= 10 else f"{seconds:.2g} s"
+
+
+def moment(seconds: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(seconds))
+
+
+def device(tags: Any) -> str:
+    """For a document or a series' row."""
+    return str(tags["name"] or tags["architecture"] or tags["vendor"]).strip() or "unnamed device"
+
+
+def problem(text: str) -> str:
+    return describe(parse(text)) or "no size"
