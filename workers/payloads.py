@@ -53,10 +53,13 @@ def _random(parameter: Mapping[str, Any], argument: Argument, limit: int, random
     return records
 
 
-def find_flaw(inputs: Sequence[Payload], first: Sequence[Payload], again: Sequence[Payload]) -> Flaw | None:
-    """`first` and `again` hold the writable buffers after a run on each input."""
-    if any(differs.any() for pair in zip(first, again, strict=True) for differs in _differences(*pair)):
-        return Flaw.NON_DETERMINISTIC
+def differ(first: Sequence[Payload], again: Sequence[Payload]) -> bool:
+    """Both hold the writable buffers after a run on each input."""
+    return any(places.any() for pair in zip(first, again, strict=True) for places in _differences(*pair))
+
+
+def find_flaw(inputs: Sequence[Payload], first: Sequence[Payload]) -> Flaw | None:
+    """Of a deterministic kernel. `first` holds the writable buffers after a run on each input."""
     if len(inputs) == 1:
         return None
     changes = (_differences(after, before) for after, before in zip(first, inputs, strict=True))

@@ -2,11 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from farm.analysis.coalescing import count_coalesced
-from farm.analysis.parsers import Source, analyse
+from farm.analysis.files import find_sources
+from farm.analysis.parsers import analyse
 from farm.analysis.syntax import LOOPS, Kind, Memory, Node, Program, SourceError
 from farm.model.features import COUNTS, EXTRA_COUNTS
 
@@ -43,8 +45,8 @@ def kernel_features(program: Program) -> dict[str, dict[str, int]]:
 
 
 def file_features(paths: Sequence[Path], options: Sequence[str] = ()) -> Iterator[dict[str, Any]]:
-    """A row for each kernel of each file, or one with the `error` that stopped the file."""
-    sources = [Source(name=str(path), options=options) for path in paths]
+    """A row for each kernel of the files and folders, or one with the `error` that stopped the file."""
+    sources = [replace(each, options=[*each.options, *options]) for each in find_sources(paths)]
     for source, kernels in zip(sources, analyse(kernel_features, sources), strict=True):
         if isinstance(kernels, SourceError):
             yield {"file": source.name, "error": str(kernels)}

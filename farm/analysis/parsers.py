@@ -6,7 +6,7 @@ import queue
 import signal
 import subprocess
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from typing import TypeVar
 
 from farm.analysis.syntax import Program, SourceError, parse
 from farm.analysis.tools import LIBCLANG
-from farm.model.errors import FarmError, InputError
+from farm.model.errors import FarmError
 
 MAX_SOURCE_BYTES = 16 << 20
 MAX_SECONDS = 30
@@ -31,21 +31,6 @@ class Source:
     text: str | None = None
     """None if `name` is a file to read."""
     options: Sequence[str] = ()
-
-
-def kernel_files(paths: Iterable[Path]) -> list[Path]:
-    """The paths, with each folder replaced by the .cl files below it."""
-    files = []
-    for path in paths:
-        if not path.is_dir():
-            files.append(path)
-            continue
-        # macOS leaves a hidden ._NAME.cl beside each file of an archive.
-        below = [each for each in path.rglob("[!.]*.[cC][lL]") if not each.is_dir()]
-        if not below:
-            raise InputError(f"{path}: holds no .cl files")
-        files += sorted(below)
-    return files
 
 
 def analyse(analysis: Callable[[Program], _Result], sources: Sequence[Source]) -> Iterator[_Result | SourceError]:

@@ -187,13 +187,21 @@ def parse(name: str, source: bytes, options: Sequence[str] = ()) -> Program:
         raise SourceError(f"{name}: clang cannot parse it with the options '{' '.join(options)}'") from error
     if errors := [each for each in unit.diagnostics if each.severity >= _ERROR]:
         more = f" (and {len(errors) - 1} more)" if len(errors) > 1 else ""
-        raise SourceError(f"{errors[0]}{more}")
+        raise SourceError(f"{_place(errors[0].location) or name}: error: {errors[0].spelling}{more}")
     defined = [c for c in _children(unit.cursor) if c._kind_id == Kind.FUNCTION and c.is_definition()]
     types: dict[int, Type] = {}
     return Program(
         functions={cursor.spelling: _tree(cursor, types) for cursor in defined},
         kernels=[cursor.spelling for cursor in defined if "device_kernel" in cursor.type.spelling],
     )
+
+
+def _place(location: Any) -> str:
+    """As `#line` states it, which clang's own format ignores: a sweep's source has its includes folded in."""
+    file, line, column = _bindings()._CXString(), ctypes.c_uint(), ctypes.c_uint()
+    _lib().clang_getPresumedLocation(location, *map(ctypes.byref, (file, line, column)))
+    name = file.from_result(file)
+    return name and f"{name}:{line.value}:{column.value}"
 
 
 def _tree(function: Any, types: dict[int, Type]) -> Node:

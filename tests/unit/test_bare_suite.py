@@ -1,12 +1,13 @@
 import numpy as np
 import pytest
 
+from farm.analysis.features import file_features
 from farm.model.bare import Flaw
 from farm.model.errors import InputError
 from farm.suites.registry import find_sweeps
 from farm.suites.request import SuiteRequest
 from farm.sweep.instance import Instance
-from workers.payloads import find_flaw, payloads
+from workers.payloads import differ, find_flaw, payloads
 
 KERNEL = "kernel void k(global int *a) { a[get_global_id(0)]++; }"
 
@@ -39,26 +40,45 @@ def test_what_cannot_run_is_named_and_the_rest_go_on(tmp_path, caplog):
     files = {
         "a.cl": "kernel oops",
         "b.cl": '#include "gone.h"',
-        "c.cl": "kernel void i(image2d_t x) {}" + KERNEL,
+        "c.cl": "kernel void i(image2d_t x) {} kernel void flat() { get_global_id(1); }" + KERNEL,
     }
-    assert len(sweeps(tmp_path, files)) == 1
-    assert all(word in caplog.text for word in ("a.cl", "gone.h", "image2d_t"))
+    assert len(sweeps(tmp_path, files, size=[64])) == 1
+    assert all(word in caplog.text for word in ("a.cl:1:", "gone.h", "image2d_t", "-c-flat"))
 
 
 def test_a_folder_with_nothing_to_run(tmp_path):
     with pytest.raises(InputError, match=r"holds no \.cl files"):
         sweeps(tmp_path, {})
-    with pytest.raises(InputError, match="--set size"):
-        sweeps(tmp_path, {"a.cl": KERNEL}, size=["big"])
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        ({"size": ["big"]}, "--set size: must be whole"),
+        ({"size": [1024, 1000]}, "1000 is not a multiple of any work-group size"),
+        ({"timeout": [1, 2]}, "--set timeout: must be one number"),
+    ],
+)
+def test_bad_values(tmp_path, values, message):
+    with pytest.raises(InputError, match=message):
+        sweeps(tmp_path, {"a.cl": KERNEL}, **values)
+
+
+def test_values(tmp_path):
+    workload, _ = first_job(*sweeps(tmp_path, {"a.cl": KERNEL}, size=[1e6], timeout=[30]))
+    assert (workload.problem, workload.timeout) == ({"size": 10**6}, 30)
 
 
 def test_compile_flags(tmp_path):
     files = {
-        "compile_flags.txt": "-DT=int\n-I lib\n",
+        "compile_flags.txt": "\ufeff-D T=int\r\n-std=c++20\n-I lib\n",
+        "near/compile_flags.txt": "-DT=uint -I../lib",
+        "near/deep/b.cl": '#include "k.h"',
         "lib/k.h": KERNEL.replace("int", "T"),
         "a.cl": '#include "k.h"',
     }
-    assert first_job(*sweeps(tmp_path, files))[1].options == ("-DT=int",)
+    assert [first_job(each)[1].options for each in sweeps(tmp_path, files)] == [("-DT=int",), ("-DT=uint",)]
+    assert [row["mem"] for row in file_features([tmp_path])] == [1, 1]
 
 
 def test_inputs_follow_the_signature(tmp_path):
@@ -81,19 +101,23 @@ def test_clsmith_has_its_own_launch_and_inputs(tmp_path):
     assert [each["value"].tolist() for each in inputs.values()] == [[0] * 24, [0] * 40, list(range(10, 16))]
 
 
+def runs(*outputs):
+    return [{"a": np.array(each).astype([("f0", "f4")])} for each in outputs]
+
+
 @pytest.mark.parametrize(
-    ("first", "again", "flaw"),
+    ("first", "flaw"),
     [
-        (([2, 2], [6, 4]), None, None),
-        (([np.nan, 9], [np.nan, 8]), None, None),
-        (([2, 2], [6, 4]), ([2, 2], [7, 4]), Flaw.NON_DETERMINISTIC),
-        (([1, 2], [3, 4]), None, Flaw.NO_OUTPUT),
-        (([7, 2], [7, 4]), None, Flaw.INPUT_INSENSITIVE),
-        (([3, 2], [3, 4]), None, Flaw.INPUT_INSENSITIVE),
+        (([2, 2], [6, 4]), None),
+        (([1, 2], [3, 4]), Flaw.NO_OUTPUT),
+        (([7, 2], [7, 4]), Flaw.INPUT_INSENSITIVE),
+        (([3, 2], [3, 4]), Flaw.INPUT_INSENSITIVE),
     ],
 )
-def test_flaws(first, again, flaw):
-    def runs(pair):
-        return [{"a": np.array(each).astype([("f0", "f4")])} for each in pair]
+def test_flaws(first, flaw):
+    assert find_flaw(runs([1, 2], [3, 4]), runs(*first)) == flaw
 
-    assert find_flaw(runs(([1, 2], [3, 4])), runs(first), runs(again or first)) == flaw
+
+def test_repeats_are_compared_bit_by_bit():
+    assert differ(runs([2, 2], [6, 4]), runs([2, 2], [7, 4]))
+    assert not differ(runs([np.nan, 9]), runs([np.nan, 9]))

@@ -1,6 +1,7 @@
 """A kernel with no reference: runs on inputs A, B, A and B show whether its time means anything."""
 
 import statistics
+import time
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,13 +17,17 @@ from workers.messages import Order, Task
 from workers.opencl.bench import Bench
 from workers.opencl.buffers import GuardedBuffer
 from workers.opencl.trial import Trial, TrialError
-from workers.payloads import Payload, find_flaw, payloads
+from workers.payloads import Payload, differ, find_flaw, payloads
 
 _FLAWS = {
     Flaw.NON_DETERMINISTIC: "two runs on the same input gave different output",
     Flaw.INPUT_INSENSITIVE: "it wrote the same for different inputs",
     Flaw.NO_OUTPUT: "it changed no buffer",
 }
+
+# A race may show in one run of many. So the inputs are repeated up to this often, while this many seconds last.
+_SCREENING = (8, 0.02)
+_CONFIRMING = (256, 1.0)
 
 
 @dataclass
@@ -39,19 +44,19 @@ class _Stock:
 
 def measure(bench: Bench, order: Order, task: Task) -> Measurement:
     try:
-        return _measure(bench, order.workload, task)
+        return _measure(bench, order, task)
     except TrialError as error:
         return failure(task.job.configuration, error.status, str(error), misfit=error.misfit)
 
 
-def _measure(bench: Bench, workload: Workload, task: Task) -> Measurement:
-    configuration = task.job.configuration
+def _measure(bench: Bench, order: Order, task: Task) -> Measurement:
+    workload, configuration = order.workload, task.job.configuration
     with bench.stopwatch.on("load"):
         stock = _stock(bench, workload)
         trials = [Trial(bench, workload, task, given=given) for given in stock.given]
     if configuration not in stock.passed:
         with bench.stopwatch.on("verify"):
-            message = _examine(bench, trials, stock.payloads)
+            message = _examine(bench, trials, stock.payloads, _CONFIRMING if order.afresh else _SCREENING)
             if not stock.passed:
                 bench.tell(trials[0].transfer())
             stock.passed[configuration] = message
@@ -100,14 +105,29 @@ def _check_constant_memory(device: cl.Device, workload: Workload) -> None:
         raise TrialError(Status.UNSUPPORTED, f"it needs {needed:,} bytes of constant memory; the device has {limit:,}")
 
 
-def _examine(bench: Bench, trials: list[Trial], inputs: list[Payload]) -> str:
+def _examine(bench: Bench, trials: list[Trial], inputs: list[Payload], effort: tuple[int, float]) -> str:
     """Raises a flaw. With one fixed input, gives the result's digest for other devices to agree with."""
-    first, again = ([_outputs(bench, *each) for each in zip(trials, inputs, strict=True)] for _ in range(2))
-    if flaw := find_flaw(inputs, first, again):
-        raise TrialError(Status.WRONG, f"{flaw}: {_FLAWS[flaw]}")
+
+    def outputs() -> list[Payload]:
+        return [_outputs(bench, *each) for each in zip(trials, inputs, strict=True)]
+
+    first = outputs()
+    repeats, seconds = effort
+    deadline = time.monotonic() + seconds
+    for _ in range(repeats):
+        if differ(first, outputs()):
+            raise _flawed(Flaw.NON_DETERMINISTIC)
+        if time.monotonic() > deadline:
+            break
+    if flaw := find_flaw(inputs, first):
+        raise _flawed(flaw)
     if len(inputs) > 1:
         return ""
     return OUTPUT_MESSAGE + digest(next(iter(first[0].values())).tobytes())[:12]
+
+
+def _flawed(flaw: Flaw) -> TrialError:
+    return TrialError(Status.WRONG, f"{flaw}: {_FLAWS[flaw]}")
 
 
 def _outputs(bench: Bench, trial: Trial, payload: Payload) -> Payload:

@@ -18,17 +18,16 @@ def features(
     files: Annotated[list[Path], typer.Argument(help="OpenCL C files, or folders of .cl files.")],
     defines: Annotated[list[str] | None, typer.Option("-D", metavar="NAME[=VALUE]", help="Define a macro.")] = None,
     includes: Annotated[list[Path] | None, typer.Option("-I", help="A folder of includes.")] = None,
-    standard: Annotated[str, typer.Option("--std", help="The language version, such as CL2.0.")] = "CL1.2",
+    standard: Annotated[str | None, typer.Option("--std", help="The language version, if not CL1.2.")] = None,
     output: Annotated[Path | None, typer.Option("-o", "--output", help="Write a CSV or Parquet table instead.")] = None,
     as_json: Json = False,
 ) -> None:
     """Count the static features of OpenCL C kernels."""
     from farm.analysis.features import file_features
-    from farm.analysis.parsers import kernel_files
 
-    options = [f"-cl-std={standard.upper()}", *(f"-D{each}" for each in defines or ())]
-    options += [f"-I{each}" for each in includes or ()]
-    rows = list(file_features(kernel_files(files), options))
+    options = [*(f"-D{each}" for each in defines or ()), *(f"-I{each}" for each in includes or ())]
+    options += [f"-cl-std={standard.upper()}"] if standard else []
+    rows = list(file_features(files, options))
     counted = [row for row in rows if "error" not in row]
     for row in rows:
         if "error" in row:

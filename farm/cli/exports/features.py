@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from farm.cli import options, tables
+from farm.cli.download import download
 from farm.cli.output import notice
 from farm.model.errors import InputError
 
@@ -17,6 +18,7 @@ Suites = Annotated[
 
 @app.command()
 def runtimes(
+    context: typer.Context,
     output: options.Output,
     header: Annotated[bool, typer.Option("--header", help="Name the columns in a first row.")] = False,
     suite: Suites = None,
@@ -24,9 +26,12 @@ def runtimes(
     device: options.Devices = None,
     precision: options.Precision = None,
     db: options.Db = options.DEFAULT_DB,
+    server: options.Server = None,
     broker: options.UnusedBroker = None,
 ) -> None:
     """Write the time of each kernel, dataset and work-group size, transfers included."""
+    if server:
+        return download(context)
     from farm.api.feature_tables import Selection, runtimes_table
     from farm.formats.runtimes import write_runtimes
     from farm.store.connection import Store
@@ -42,6 +47,7 @@ def runtimes(
 
 @app.command()
 def features(
+    context: typer.Context,
     output: options.Output,
     cpu: tables.Cpu = None,
     gpu: tables.Gpu = None,
@@ -55,9 +61,12 @@ def features(
     device: options.Devices = None,
     precision: options.Precision = None,
     db: options.Db = options.DEFAULT_DB,
+    server: options.Server = None,
     broker: options.UnusedBroker = None,
 ) -> None:
     """Write each kernel's features, labelled with the faster of two devices."""
+    if server:
+        return download(context)
     from farm.api.feature_tables import Selection, configurations_table, labelled_table
     from farm.store.connection import Store
 

@@ -1,11 +1,12 @@
 """`kernels:DIR`: a sweep for each kernel in a folder of .cl files, with no sweep file."""
 
 import logging
-import shlex
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
-from farm.analysis.parsers import Source, analyse, kernel_files
+from farm.analysis.files import find_sources
+from farm.analysis.parsers import Source, analyse
 from farm.analysis.signature import kernel_signatures
 from farm.analysis.syntax import SourceError
 from farm.model.bare import BARE_KIND
@@ -18,8 +19,7 @@ from farm.sweep.sweep import Sweep
 
 log = logging.getLogger(__name__)
 
-OWN_VALUES = ("size", "WGS")
-FLAGS_FILE = "compile_flags.txt"
+OWN_VALUES = ("size", "WGS", "timeout")
 
 
 def sweeps(selector: str, request: SuiteRequest) -> list[Sweep]:
@@ -27,45 +27,50 @@ def sweeps(selector: str, request: SuiteRequest) -> list[Sweep]:
     root = Path(selector).expanduser()
     if not selector or not root.exists():
         raise InputError(f"kernels:{selector}: no such folder; name one with .cl files, as in kernels:my/kernels")
-    folder = root if root.is_dir() else root.parent
-    includes, options = _flags(folder)
-    sources = list(_sources(kernel_files([root]), [folder, *includes], options))
+    tables = dict(_tables(list(_folded(find_sources([root]))), synthesis.Ranges.of(request.values)))
+    names = sweep_names(root if root.is_dir() else root.parent, list(tables))
+    found = []
+    for key, table in tables.items():
+        try:
+            sweep = Sweep(name=names[key], kind=BARE_KIND, **table)
+            # One kernel that no size suits must not stop the folder.
+            sweep.bundle()
+            found.append(sweep)
+        except InputError as error:
+            log.warning("skipped %s", error)
+    if not found:
+        raise InputError(f"kernels:{selector}: has no kernel that can be run")
+    return found
 
-    tables = {}
+
+def _folded(files: Iterable[Source]) -> Iterator[Source]:
+    """With their includes in their text, as a worker has no files."""
+    for file in files:
+        folders = [Path(option[2:]) for option in file.options if option.startswith("-I")]
+        options = [option for option in file.options if not option.startswith("-I")]
+        try:
+            yield Source(name=file.name, text=read_source(Path(file.name), file.name, folders), options=options)
+        except InputError as error:
+            log.warning("skipped %s", error)
+
+
+def _tables(sources: list[Source], ranges: synthesis.Ranges) -> Iterator[tuple[tuple[Path, str], dict[str, Any]]]:
+    """The keys of each kernel's sweep, by its file and name."""
     for source, signatures in zip(sources, analyse(kernel_signatures, sources), strict=True):
         if isinstance(signatures, SourceError):
             log.warning("skipped %s: %s", source.name, signatures)
             continue
         assert source.text is not None
+        # A kernel's own WGS is not ours, unless it expects the macro from outside.
+        has_own = "WGS" in source.text and not any(each.startswith("-DWGS=") for each in source.options)
+        shared = {
+            "source": "#undef WGS\n" * has_own + source.text,
+            "options": source.options,
+            "measure": {"timeout": ranges.timeout},
+        }
         for kernel, signature in signatures.items():
             if signature.obstacle:
                 log.warning("skipped %s in %s: %s", kernel, source.name, signature.obstacle)
-                continue
-            keys = clsmith.keys(source.text, signature) or synthesis.keys(signature, request.values)
-            # The kernel's own WGS is not ours, which only sets the launch.
-            text = f"#undef WGS\n{source.text}" if "WGS" in source.text else source.text
-            tables[Path(source.name), kernel] = {"source": text, "kernel": kernel, **keys}
-    if not tables:
-        raise InputError(f"kernels:{selector}: has no kernel that can be run")
-    names = sweep_names(folder, list(tables))
-    return [Sweep(name=names[key], kind=BARE_KIND, options=options, **keys) for key, keys in tables.items()]
-
-
-def _flags(folder: Path) -> tuple[list[Path], list[str]]:
-    """The include folders and other build options, from the file in which clang's tools look for them."""
-    path = folder / FLAGS_FILE
-    try:
-        text = path.read_text(encoding="utf-8-sig").replace("-I ", "-I") if path.exists() else ""
-        flags = shlex.split(text, comments=True)
-    except (OSError, ValueError) as error:
-        raise InputError(f"{path}: cannot be read as build options: {error}") from error
-    includes = [folder / flag[2:] for flag in flags if flag.startswith("-I")]
-    return includes, [flag for flag in flags if not flag.startswith("-I")]
-
-
-def _sources(paths: list[Path], includes: list[Path], options: list[str]) -> Iterator[Source]:
-    for path in paths:
-        try:
-            yield Source(name=str(path), text=read_source(path, str(path), includes), options=options)
-        except InputError as error:
-            log.warning("skipped %s", error)
+            else:
+                keys = clsmith.keys(source.text, signature) or synthesis.keys(signature, ranges)
+                yield (Path(source.name), kernel), {"kernel": kernel, **shared, **keys}

@@ -1,8 +1,8 @@
 """Makes up a kernel's arguments and launch from its signature, after CLgen's driver."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
-from typing import Any
+from dataclasses import asdict, dataclass
+from typing import Any, Self
 
 import numpy as np
 
@@ -23,12 +23,38 @@ _SHAPES = {
 }
 
 
-def keys(signature: Signature, values: Mapping[str, Sequence[Value]]) -> dict[str, Any]:
-    """The keys of the kernel's sweep. `values` may replace the sizes and the work-group sizes."""
-    sizes, groups = list(values.get("size", SIZES)), list(values.get("WGS", WORK_GROUP_SIZES))
-    for name, chosen in (("size", sizes), ("WGS", groups)):
-        if not all(type(value) is int and value > 0 for value in chosen):
-            raise InputError(f"--set {name}: must be whole numbers from 1 up")
+@dataclass(frozen=True, kw_only=True)
+class Ranges:
+    """What `--set` can change."""
+
+    sizes: list[int]
+    work_group_sizes: list[int]
+    timeout: float
+
+    @classmethod
+    def of(cls, values: Mapping[str, Sequence[Value]]) -> Self:
+        sizes = _whole("size", values.get("size", SIZES))
+        groups = _whole("WGS", values.get("WGS", WORK_GROUP_SIZES))
+        for size in (size for size in sizes if all(size % group for group in groups)):
+            raise InputError(
+                f"--set size: {size} is not a multiple of any work-group size ({', '.join(map(str, groups))}); "
+                "choose one that is, or give others with --set WGS="
+            )
+        match values.get("timeout", [TIMEOUT_SECONDS]):
+            case [int() | float() as seconds] if seconds > 0:
+                return cls(sizes=sizes, work_group_sizes=groups, timeout=seconds)
+        raise InputError("--set timeout: must be one number of seconds, above 0")
+
+
+def _whole(name: str, values: Sequence[Value]) -> list[int]:
+    if not all(not isinstance(value, str | bool) and value >= 1 and value % 1 == 0 for value in values):
+        raise InputError(f"--set {name}: must be whole numbers from 1 up")
+    return list(map(int, values))
+
+
+def keys(signature: Signature, ranges: Ranges) -> dict[str, Any]:
+    """The keys of the kernel's sweep."""
+    groups = ranges.work_group_sizes
     side, shape = _SIDES[signature.dimensions], _SHAPES[signature.dimensions]
     if signature.work_group:
         shape, groups = list(map(str, signature.work_group)), [int(np.prod(signature.work_group))]
@@ -38,7 +64,7 @@ def keys(signature: Signature, values: Mapping[str, Sequence[Value]]) -> dict[st
     return {
         "precision": "64" if "float64" in types else "32",
         "requires": ["cl_khr_fp64"] * ("float64" in types),
-        "problem": {"size": sizes},
+        "problem": {"size": ranges.sizes},
         "parameters": {"WGS": groups},
         "global_size": [side] * signature.dimensions,
         "local_size": shape,
@@ -48,7 +74,6 @@ def keys(signature: Signature, values: Mapping[str, Sequence[Value]]) -> dict[st
             *(f"({side}) % {each} == 0" for each in shape),
         ],
         "arguments": [_argument(parameter, side) for parameter in signature.parameters],
-        "measure": {"timeout": TIMEOUT_SECONDS},
         "settings": {"parameters": [asdict(parameter) for parameter in signature.parameters]},
     }
 
