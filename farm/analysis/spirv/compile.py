@@ -45,11 +45,11 @@ def compile_program(program: Program) -> bytes:
 
 
 def _compile(file: str, options: Sequence[str], stdin: bytes = b"") -> bytes:
-    bitcode = _run([str(CLANG.find()), *_FLAGS, *_portable(options), file, "-o", "-"], stdin)
+    bitcode = _run([str(CLANG.find()), *_FLAGS, *portable_options(options), file, "-o", "-"], stdin)
     return _run([str(LLVM_SPIRV.find()), "-o", "-"], bitcode)
 
 
-def _portable(options: Sequence[str]) -> list[str]:
+def portable_options(options: Sequence[str]) -> list[str]:
     """Macros, include folders and standard options. The rest are a driver's own, or could steer clang."""
     try:
         words = iter(shlex.split(" ".join(options)))
