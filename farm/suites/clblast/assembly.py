@@ -36,6 +36,8 @@ def assemble(family: Family, declared: Kernels | Routine, precision: str, librar
         requires=_EXTENSIONS.get(precision, []),
         problem={name: family.problem[name] for name in declared.sizes},
         parameters=declared.parameters,
+        kind=declared.kind,
+        after=declared.after,
         shipped=True,
         settings={
             "shipped_kind": "clblast_shipped",
@@ -51,9 +53,7 @@ def _routine_keys(declared: Routine, library: Library) -> dict[str, Any]:
     return {
         # Nothing builds this, but with another release of the library a new revision begins.
         "source": library.source(["Xgemm", "XgemmDirect", "trsv_forward"]),
-        "kind": declared.kind,
         "clock": declared.clock,
-        "after": declared.after,
         "constraints": list(declared.constraints),
     }
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from farm.model.arrays import Array
 from farm.model.clblast import PRECISIONS
+from farm.model.job import KERNEL_KIND
 
 Shapes = Mapping[str, Sequence[str]]
 
@@ -56,6 +57,9 @@ class Kernels:
     multiply_adds: str | None = None
     elements_moved: str | None = None
     budget: int | None = None
+    kind: str = KERNEL_KIND
+    after: Sequence[str] = ()
+    """The entries whose winners its job kind needs."""
     precisions: Collection[str] = tuple(PRECISIONS)
 
 

@@ -19,12 +19,15 @@ XAXPY = Kernels(
 _OTHER_STAGE = "min(128, device.max_work_group_size)"
 
 
-def _xdot(tuned: str, other: str) -> Kernels:
+def _xdot(tuned: str, other: str, *after: str) -> Kernels:
     # Either stage is timed as the whole product. WGS2 also sets how many groups the first kernel gets,
     # so timing the second kernel alone would always favour the smallest value.
+    # The job kind replaces the other stage's value with its winner, or the shipped one.
     first, second = (name if name == tuned else _OTHER_STAGE for name in ("WGS1", "WGS2"))
     return Kernels(
         routine="DOT",
+        kind="clblast_dot",
+        after=after,
         sizes=["n"],
         parameters={tuned: powers(32, 1024)},
         defines={other: _OTHER_STAGE},
@@ -34,7 +37,7 @@ def _xdot(tuned: str, other: str) -> Kernels:
             Launch(call="XdotEpilogue(sums, dot, 0)", group=[second], groups=["1"]),
         ],
         inputs={"x": ["n"], "y": ["n"]},
-        scratch={"sums": [f"2 * {second}"]},
+        scratch={"sums": ["2 * device.max_work_group_size"]},
         output="dot",
         output_shape=["1"],
         reference=lambda x, y: (x * y).sum(keepdims=True),
@@ -95,7 +98,7 @@ XGER = Kernels(
 FAMILIES = {
     "xaxpy": XAXPY,
     "xdot_1": _xdot("WGS1", "WGS2"),
-    "xdot_2": _xdot("WGS2", "WGS1"),
+    "xdot_2": _xdot("WGS2", "WGS1", "Xdot"),
     "xgemv": XGEMV,
     "xgemv_fast": XGEMV_FAST,
     "xgemv_fast_rot": XGEMV_FAST_ROT,
