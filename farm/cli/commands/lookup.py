@@ -9,7 +9,7 @@ from farm.api.values import parse_sets
 from farm.cli import options, wording
 from farm.cli.output import notice, print_json, printable
 from farm.database.file import as_json as document
-from farm.database.index import search
+from farm.database.index import NoMatchError, search
 from farm.database.lookup import open_index, tags_of
 from farm.database.record import Record
 from farm.model.errors import InputError
@@ -37,6 +37,7 @@ def lookup(
         list[Path] | None, typer.Option(help="An exported database to search first. Repeats go in order.")
     ] = None,
     db: options.Db = options.DEFAULT_DB,
+    server: options.Server = None,
     broker: options.UnusedBroker = None,
     as_json: options.Json = False,
 ) -> None:
@@ -46,6 +47,14 @@ def lookup(
     overlays = [open_index(path) for path in overlay or ()]
     if file:
         record = search([*overlays, open_index(file)], *question)
+    elif server:
+        from farm.api.remote import RemoteDesk
+
+        try:
+            record = search(overlays, *question)
+        except NoMatchError:
+            with RemoteDesk(server) as desk:
+                record = desk.lookup(*question)
     else:
         from farm.api.databases import look_up
         from farm.store.connection import Store
@@ -64,7 +73,7 @@ def parse_sizes(sets: list[str] | None) -> Values:
     for name, values in sizes.items():
         if len(values) > 1:
             raise InputError(f"--set {name}: give one value, with no commas")
-    return {name: values[0] for name, values in sizes.items()}
+    return {name: values[0] for names, values in sizes.items() for name in names.split("=")}
 
 
 def _provenance(record: Record) -> str:

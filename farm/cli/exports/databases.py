@@ -8,6 +8,7 @@ import typer
 
 from farm.cli import options
 from farm.cli.commands.lookup import Sizes, parse_sizes
+from farm.cli.download import download
 from farm.cli.output import notice
 from farm.database.selection import Selection
 from farm.formats.atomic import write_atomically
@@ -25,8 +26,11 @@ def database(
     precision: options.Precision = None,
     defaults: Annotated[bool, typer.Option(help="Without them, an overlay serves its own devices only.")] = True,
     db: options.Db = options.DEFAULT_DB,
+    server: options.Server = None,
     broker: options.UnusedBroker = None,
 ) -> None:
+    if server:
+        return download(context)
     from farm.api.databases import c_header_file, database_file
     from farm.store.connection import Store
 
@@ -48,8 +52,11 @@ def clblast(
     precision: options.Precision = None,
     sets: Sizes = None,
     db: options.Db = options.DEFAULT_DB,
+    server: options.Server = None,
     broker: options.UnusedBroker = None,
 ) -> None:
+    if server:
+        return download(context)
     from farm.api import databases
     from farm.store.connection import Store
 
