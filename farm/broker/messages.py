@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from farm.model import wire
 from farm.model.errors import InputError
 from farm.model.job import MAX_BATCH_JOBS, Batch
-from farm.model.measurement import MAX_MESSAGE, Measurement, Status
+from farm.model.measurement import MAX_MESSAGE, Measurement, Purpose, Status
 from farm.model.report import PROTOCOL, Presence, Report
 from farm.model.values import Value, canonical
 
@@ -49,7 +49,9 @@ def decode_report(message: bytes) -> Report:
         and (transfer is None or (0 <= transfer.bytes < 2**63 and 0 <= transfer.time_ms < math.inf))
         and "\0" not in report.card + report.reason + report.ticket.series
     )
-    if not is_sane or not all(map(_is_sane, report.measurements)):
+    # A check, or a question that names no series, can pass with no time.
+    is_timed = bool(report.ticket.series) and report.ticket.purpose != Purpose.CHECK
+    if not is_sane or not all(_is_sane(each, is_timed) for each in report.measurements):
         raise ValueError("its values are impossible")
     return report
 
@@ -62,14 +64,14 @@ def decode_presence(message: bytes) -> Presence:
     return wire.decode(Presence, message)
 
 
-def _is_sane(measurement: Measurement) -> bool:
-    text, time_ms = measurement.configuration, measurement.time_ms
+def _is_sane(measurement: Measurement, is_timed: bool) -> bool:
+    text, time_ms, is_ok = measurement.configuration, measurement.time_ms, measurement.status == Status.OK
     configuration = json.loads(text) if len(text) <= _MAX_CONFIGURATION else None
     return (
         isinstance(configuration, dict)
         and all(isinstance(value, Value) for value in configuration.values())
         and canonical(configuration) == text
-        and (time_ms is None if measurement.status != Status.OK else 0 < (time_ms or 0) < math.inf)
+        and (not (is_ok and is_timed) if time_ms is None else is_ok and 0 < time_ms < math.inf)
         and math.isfinite(sum(measurement.samples))
         and len(measurement.message) <= MAX_MESSAGE
         and "\0" not in measurement.message

@@ -70,7 +70,8 @@ class Tuning:
         if not self._has_begun:
             self._begin()
         if self._needs_shipped:
-            return None if self._in_flight else self._shipped_batch()
+            self._needs_shipped = False
+            return self._shipped_batch()
         if self._is_searching:
             if batch := self._search_batch(self.meter.batch_size(most, cards, self._proposer.total), cards):
                 return batch
@@ -95,11 +96,13 @@ class Tuning:
         if is_search:
             given_up = self._backlog.put_back(batch.jobs, after_death=end is Loss.DEATH)
             self._conclude([each for each in given_up if self._backlog.answer(each.configuration)])
+        elif not batch.ticket.series and self.is_searching:
+            self._needs_shipped = isinstance(end, Loss) or not end.measurements
+            if isinstance(end, Report) and end.measurements:
+                self._take_shipped(end.measurements[0])
         if isinstance(end, Report):
             if end.outcome == Outcome.FAILED:
                 self.fail(end.reason)
-            elif not batch.ticket.series and end.measurements:
-                self._take_shipped(end.measurements[0])
         elif end is Loss.ASTRAY or not is_search:
             self._losses[key := (batch.ticket.purpose, batch.jobs[0].configuration)] += 1
             if self._losses[key] == MOST_LOSSES:
@@ -185,7 +188,6 @@ class Tuning:
         return replace(batch, workload=replace(batch.workload, kind=batch.workload.settings["shipped_kind"]))
 
     def _take_shipped(self, answer: Measurement) -> None:
-        self._needs_shipped = False
         names = self.instance.plan.declaration.parameters
         if answer.details and answer.details.keys() >= names.keys():
             configuration = {name: answer.details[name] for name in names}

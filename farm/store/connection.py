@@ -70,8 +70,11 @@ class Store:
 
     def _migrate(self) -> None:
         with self.reading() as connection:
-            if self._version(connection) == SCHEMA_VERSION:
-                return
+            version = self._version(connection)
+        if self._is_sqlite:
+            self._use_write_ahead_log()
+        if version == SCHEMA_VERSION:
+            return
         from alembic import command, config
 
         settings = config.Config()
@@ -81,6 +84,18 @@ class Store:
                 connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
             settings.attributes["connection"] = connection
             command.upgrade(settings, "head")
+
+    def _use_write_ahead_log(self) -> None:
+        """This changes the file for good, so it must be known to be ours."""
+        # It does not wait for a lock, so two new processes can collide here.
+        for tries_left in reversed(range(50)):
+            try:
+                with self._transaction("PRAGMA journal_mode = WAL"):
+                    return
+            except UnavailableError as error:
+                if not tries_left or "locked" not in str(error):
+                    raise
+                time.sleep(0.1)
 
     def _version(self, connection: sa.Connection) -> str | None:
         tables = sa.inspect(connection).get_table_names()
@@ -131,14 +146,5 @@ def _postgresql_engine(url: sa.URL) -> sa.Engine:
 
 
 def _set_up_sqlite(connection: sqlite3.Connection, _: object) -> None:
-    # Changing the journal mode does not wait for a lock, so two new processes can collide here.
-    for tries_left in reversed(range(50)):
-        try:
-            connection.execute("PRAGMA journal_mode = WAL")
-            break
-        except sqlite3.OperationalError as error:
-            if not tries_left or error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
-                raise
-            time.sleep(0.1)
     connection.execute("PRAGMA synchronous = FULL")
     connection.execute("PRAGMA foreign_keys = ON")

@@ -21,11 +21,13 @@ class Farm:
     def __enter__(self):
         return self
 
-    def __exit__(self, *_):
+    def __exit__(self, error, *_):
         for process in self.processes:
             process.kill()
             process.wait()
-            print(f"--- {' '.join(process.args[len(COMMAND) :])}\n{process.log.read_text()}")
+            # A fixture is not told of its test's failure.
+            if error or "PYTEST_CURRENT_TEST" in os.environ:
+                print(f"--- {' '.join(process.args[len(COMMAND) :])}\n{process.log.read_text()}")
 
     def run(self, *arguments, status=0, env=None):
         """Checks the exit status, unless that is None."""

@@ -1,7 +1,7 @@
 """A farm of real processes, with its store at hand."""
 
-import contextlib
 import itertools
+import time
 from collections import Counter
 
 from farm.api.desk import StoreDesk
@@ -23,9 +23,8 @@ class Scene(Farm):
         self._hosts = itertools.count()
 
     def __exit__(self, *error):
-        with contextlib.suppress(Exception), self.store:
-            print(self.desk.status())
-        super().__exit__(*error)
+        with self.store:
+            super().__exit__(*error)
 
     def start(self, *arguments, env=None):
         """Each worker takes turns on a device of its own, as on another host."""
@@ -39,9 +38,20 @@ class Scene(Farm):
     def status(self, sweep):
         return self.desk.status([sweep])["sweeps"][0]
 
+    def cards(self):
+        return [card for worker in self.desk.status()["workers"] for card in worker["cards"]]
+
+    def is_over(self, sweep):
+        return self.status(sweep)["state"] not in ("queued", "running")
+
     def finish(self, sweep, seconds=150):
-        until(lambda: self.status(sweep)["state"] not in ("queued", "running"), seconds, f"the end of sweep {sweep}")
+        until(lambda: self.is_over(sweep), seconds, f"the end of sweep {sweep}")
         assert self.status(sweep)["state"] == "done", self.status(sweep)
+
+    def stored(self):
+        """How many measurements there are, but for the finals."""
+        with self.store.reading() as connection:
+            return connection.exec_driver_sql("SELECT count(*) FROM measurement WHERE purpose = 'search'").scalar()
 
     def searches(self, sweep):
         """Every stored measurement but the finals."""
@@ -56,3 +66,28 @@ class Scene(Farm):
         assert all(each["verified"] for each in history if each["status"] == "ok")
         assert Counter(each["parameters"]["JOB"] for each in self.searches(sweep)) == Counter(range(jobs))
         assert [self.status(sweep)[count] for count in ("total", "done", "failed")] == [jobs, jobs, len(failures or ())]
+
+    def shut_gate(self):
+        self.gate = puppet.Gate(self.folder)
+        return self.gate
+
+    def outlast(self, leases):
+        """For a fault whose length is the point."""
+        time.sleep(leases * float(self.env["FARM_LEASE"]))
+
+    def at_the_gate(self, **cues):
+        """Submits 24 jobs, and returns once some are stored and a runner stands in the launch of another."""
+        self.shut_gate()
+        sweep = self.submit(waits="JOB >= 12", **cues)
+        until(lambda: self.gate.is_reached() and self.status(sweep)["done"], what="the gate")
+        return sweep
+
+    def launch(self, *envs):
+        """A coordinator, and a worker for each environment, all starting at once."""
+        started = [self.start("serve"), *(self.start("worker", env=env) for env in envs or [{}])]
+        until(lambda: len(self.desk.status()["workers"]) == len(started) - 1, what="the workers")
+        return started
+
+
+def says(process, text):
+    until(lambda: text in process.log.read_text(), what=f"'{text}' from {process.args[-1]}")

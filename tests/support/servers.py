@@ -19,10 +19,11 @@ def free_port():
 
 def until(condition, seconds=90, what=None):
     """Returns the condition's first true value."""
-    deadline = time.monotonic() + seconds
+    deadline, pause = time.monotonic() + seconds, 0.03
     while not (value := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what or condition}"
-        time.sleep(0.05)
+        time.sleep(pause)
+        pause = min(0.3, 1.5 * pause)
     return value
 
 

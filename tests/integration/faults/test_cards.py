@@ -1,0 +1,39 @@
+"""Cards that fall sick, and cards that differ in speed."""
+
+from tests.support.scene import says
+from tests.support.servers import until
+
+
+def test_a_card_that_fails_everything_is_set_aside_until_it_works_again(scene):
+    # PoCL can build nothing while its cache is out of reach.
+    cache, link = scene.folder / "cache", scene.folder / "link"
+    cache.mkdir()
+    link.symlink_to(cache)
+    _, worker = scene.launch({"POCL_CACHE_DIR": str(link)})
+    link.unlink()
+    link.touch()
+    sweep = scene.submit(errs="JOB == 3")
+    until(lambda: any(card["sick"] for card in scene.cards()))
+    until(lambda: "set aside: a known-good kernel fails" in scene.status(sweep)["devices"][0]["note"])
+    assert "is set aside: a known-good kernel fails" in scene.run("status").stdout
+    assert scene.searches(sweep) == []
+
+    link.unlink()
+    link.symlink_to(cache)
+    scene.check(sweep, failures={3: "wrong"})
+    says(worker, "works again")
+
+
+def test_the_winner_wins_though_it_went_to_the_slow_card(scene):
+    _, slow = scene.launch({"POCL_EXTRA_BUILD_FLAGS": "-DSLOWNESS=40"})
+    gate = scene.shut_gate()
+    sweep = scene.submit(jobs=16, ms="1 if JOB == 0 else 12", waits="JOB >= 4")
+    until(lambda: gate.is_reached() and scene.searches(sweep))
+    slow.terminate()
+    slow.wait(60)
+    gate.open()
+    scene.start("worker")
+    scene.check(sweep, jobs=16)
+    times = {each["parameters"]["JOB"]: each["time_ms"] for each in scene.searches(sweep)}
+    assert sum(time_ms < times[0] for time_ms in times.values()) > 8
+    assert [best["parameters"] for best in scene.desk.best()] == [{"JOB": 0}]

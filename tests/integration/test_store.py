@@ -1,0 +1,200 @@
+"""SQLite and PostgreSQL keep the same promises."""
+
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import replace
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from farm.api.desk import StoreDesk
+from farm.coordinator import service
+from farm.model.errors import InputError
+from farm.model.job import Ticket
+from farm.model.measurement import Measurement, Purpose, Status, failure
+from farm.model.progress import State, Tally
+from farm.model.report import Report
+from farm.model.settings import Settings
+from farm.model.values import canonical
+from farm.store import blobs, frames, leadership, measurements, series, sweeps
+from farm.store.connection import VERSION_TABLE, Store
+from farm.store.leadership import Leader
+from farm.store.tables import Row
+from tests.support.scripted import ScriptedFarm, bundle, model
+
+AWKWARD = "'; DROP TABLE sweep; -- %s :name ? \\ é漢"
+
+
+@pytest.fixture
+def store(store_location):
+    with Store(store_location, create=True) as store:
+        yield store
+
+
+def enrol(store, redo=()):
+    sweep = service.enqueue(store, bundle(), Settings())
+    new = series.NewSeries(kernel=AWKWARD, precision="32", entry=None, revision="r", problem="{}", device=model("A"))
+    return sweep, series.enrol(store, sweep, [new], redo)[0]
+
+
+def job(number):
+    return canonical({"JOB": number})
+
+
+def record(store, stored, outcomes, card="card", purpose=Purpose.SEARCH, attempt=0):
+    found = tuple(
+        failure(job(number), value, AWKWARD)
+        if isinstance(value, Status)
+        else Measurement(configuration=job(number), status=Status.OK, time_ms=value)
+        for number, value in outcomes.items()
+    )
+    ticket = Ticket(batch="", series=stored.key, attempt=attempt, purpose=purpose)
+    measurements.record(store, [Report(ticket=ticket, card=card, measurements=found)])
+
+
+def rows(store):
+    return frames.measurements(store, frames.series(store))
+
+
+def test_the_migrations_make_exactly_the_tables(store):
+    with store.reading() as connection:
+        context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE, "compare_type": True})
+        assert compare_metadata(context, Row.metadata) == []
+
+
+def test_many_may_make_and_write_one_store_at_once(store_location):
+    def open_and_write(_):
+        with Store(store_location, create=True) as store:
+            record(store, enrol(store)[1], dict.fromkeys(range(50), 1.0))
+            return len(rows(store))
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(open_and_write, range(4))) == 4 * [50]
+
+
+def test_a_newer_store_is_refused(store, store_location):
+    with store.writing() as connection:
+        connection.exec_driver_sql(f"UPDATE {VERSION_TABLE} SET version_num = '99'")
+    with pytest.raises(InputError, match="a newer tunefarm"):
+        Store(store_location)
+
+
+def test_another_programs_file_is_left_alone(tmp_path):
+    (text := tmp_path / "notes.txt").write_text("not a database, but long enough to have a header")
+    with closing(sqlite3.connect(theirs := tmp_path / "theirs.db")) as connection:
+        connection.execute("CREATE TABLE customers (name)")
+    for path in (text, theirs):
+        before = path.read_bytes()
+        with pytest.raises(InputError, match=path.name):
+            Store(path, create=True)
+        assert path.read_bytes() == before
+
+
+def test_the_first_delivery_stands_and_nothing_is_rounded(store):
+    _, stored = enrol(store)
+    record(store, stored, {0: 0.1234567890123456, 1: Status.WRONG})
+    record(store, stored, {0: 9.0, 1: 9.0})
+    record(store, replace(stored, key="of another store"), {2: 1.0})
+    found = rows(store)
+    assert list(zip(found["status"], found["message"], strict=True)) == [("ok", ""), ("wrong", AWKWARD)]
+    assert found["time_ms"][0] == 0.1234567890123456
+
+
+def test_a_job_stands_at_its_highest_attempt_unless_a_final_failed_it(store):
+    _, stored = enrol(store)
+    record(store, stored, {0: 2.0}, attempt=1)
+    record(store, stored, {0: Status.CRASHED, 1: 1.0, 2: 3.0})
+    record(store, stored, {1: Status.WRONG, 2: 0.5}, purpose=Purpose.FINAL, attempt=1)
+    found = measurements.standings(store, stored.id, [job(number) for number in range(70_000)])
+    assert {text: each.time_ms for text, each in found.items()} == {job(0): 2.0, job(1): None, job(2): 3.0}
+    assert found == measurements.standings(store, stored.id)
+    assert measurements.last_finals(store, stored.id) == (1, {job(2): 0.5})
+
+
+def test_the_fastest_are_per_card_and_unfailed(store):
+    _, stored = enrol(store)
+    record(store, stored, {0: 1.0, 1: 2.0, 2: 3.0, 3: 4.0, 4: 5.0, 5: 6.0}, card="fast")
+    record(store, stored, {6: 50.0}, card="slow")
+    record(store, stored, {0: Status.TIMEOUT}, attempt=1)
+    record(store, stored, {1: Status.WRONG}, purpose=Purpose.FINAL, attempt=1)
+    record(store, stored, {2: Status.WRONG, 3: Status.WRONG}, purpose=Purpose.CHECK, attempt=1)
+    record(store, stored, {3: 1.0}, purpose=Purpose.CHECK, attempt=2)
+    fastest = measurements.fastest(store, stored.id, per_card=2)
+    assert [each.configuration for each in fastest] == [job(3), job(4), job(6)]
+
+
+def test_a_sample_holds_the_fastest(store):
+    _, stored = enrol(store)
+    record(store, stored, {number: 100.0 - number for number in range(100)})
+    sample = dict(measurements.sample(store, stored.id, 20))
+    assert 10 < len(sample) <= 20
+    assert sample.keys() >= set(map(job, range(90, 100)))
+
+
+def test_blobs_come_back_whole(store, monkeypatch):
+    monkeypatch.setattr(blobs, "_PART_BYTES", 100)
+    contents = {"empty": b"", "parts": bytes(range(256))}
+    for _ in range(2):
+        blobs.put(store, contents)
+    assert {name: blobs.get(store, name) for name in contents} == contents
+
+
+def test_progress_is_read_as_it_was_saved(store):
+    sweep, stored = enrol(store)
+    tally = Tally(note=AWKWARD, total=2**40, done=5, failed=1, reused=2, best_ms=0.1, rate=7.5)
+    sweeps.save_progress(store, {(sweep, stored.id): tally})
+    leadership.claim(store, Leader("me", leadership.farm_name(store)))
+    assert [each.tally for each in sweeps.progress(store)[0].series] == [tally]
+    for missing in (0, 2, 2**70):
+        with pytest.raises(sweeps.NoSuchSweepError):
+            sweeps.progress(store, [missing])
+
+
+def test_a_coordinator_cannot_overwrite_a_cancel_or_a_retry(store):
+    sweep, _ = enrol(store)
+    read = sweeps.get(store, sweep)
+    assert sweeps.active(store, None) == {sweep: read.submitted_at}
+    sweeps.reopen(store, sweep, statuses=[Status.CRASHED])
+    assert not sweeps.move(store, read, State.DONE)
+    read = sweeps.get(store, sweep)
+    assert sweeps.move(store, read, State.RUNNING)
+    assert sweeps.stop(store, sweep, State.CANCELLED) == State.CANCELLED
+    assert not sweeps.move(store, read, State.DONE)
+    assert sweeps.active(store, None) == {}
+
+
+def test_fresh_begins_one_attempt_however_often_the_sweep_is_taken_up(store):
+    sweep, stored = enrol(store, redo=tuple(Status))
+    new = series.NewSeries(kernel=AWKWARD, precision="32", entry=None, revision="r", problem="{}", device=model("A"))
+    assert stored.attempt == 1
+    assert series.enrol(store, sweep, [new], tuple(Status)) == [stored]
+
+
+def test_one_coordinator_leads_until_it_resigns_lapses_or_loses_its_broker(store, monkeypatch):
+    monkeypatch.setenv("FARM_LEASE", "1000")
+    farm = leadership.farm_name(store)
+    first, second = Leader("first", farm), Leader("second", farm)
+    assert leadership.leader(store) is None
+    assert [leadership.claim(store, each) for each in (first, second, first)] == [True, False, True]
+    assert leadership.claim(store, replace(first, trouble="no broker"))
+    assert not leadership.claim(store, replace(second, trouble="none here either"))
+    assert leadership.claim(store, second)
+    leadership.resign(store, "first")
+    assert leadership.leader(store) == second
+    leadership.resign(store, "second")
+    assert leadership.claim(store, first)
+    monkeypatch.setenv("FARM_LEASE", "1e-9")
+    assert leadership.claim(store, second)
+    assert leadership.farm_name(store) == farm
+
+
+def test_a_sweep_runs_to_its_winner(store):
+    farm = ScriptedFarm(store)
+    farm.fleet.join("worker")
+    sweep = farm.submit(settings=Settings(cross_check=True))
+    farm.work("worker", lambda number: 1 + number if number else Status.WRONG)
+    (summary,) = StoreDesk(store).summaries([sweep])
+    assert (summary["state"], summary["done"], summary["failed"]) == ("done", 20, 1)
+    assert [best["parameters"] for best in summary["best"]] == [{"JOB": 1}]
