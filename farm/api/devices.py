@@ -10,7 +10,9 @@ from farm.model.report import Presence
 
 def find_devices(filters: Sequence[str], *, broker: str | None = None, server: str | None = None) -> list[Document]:
     check_filters(filters)
-    found = documents.devices(_on_the_farm(broker) if broker else [on_this_host()])
+    found = (
+        _at_the_server(server) if server else documents.devices(_on_the_farm(broker) if broker else [on_this_host()])
+    )
     return [each for each in found if matches(Tags(**{tag: each[tag] for tag in TAG_NAMES}), filters)]
 
 
@@ -23,6 +25,13 @@ def on_this_host() -> Presence:
         return executor.presence()
     finally:
         executor.close()
+
+
+def _at_the_server(url: str) -> list[Document]:
+    from farm.api.remote import RemoteDesk
+
+    with RemoteDesk(url) as desk:
+        return desk.devices()
 
 
 def _on_the_farm(url: str) -> list[Presence]:

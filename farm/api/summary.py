@@ -3,7 +3,9 @@
 import re
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from farm.aggregate.bare import disagreements
 from farm.aggregate.bests import bests
@@ -11,32 +13,51 @@ from farm.aggregate.latest import latest, results
 from farm.api import documents
 from farm.api.documents import Document
 from farm.model.measurement import Status
-from farm.model.values import parse
+from farm.model.values import canonical, parse
 from farm.store import frames, sweeps
 from farm.store.connection import Store
+from farm.sweep.instance import Instance
 from farm.sweep.plan import Plan
 
 
 def summaries(store: Store, ids: Sequence[int]) -> list[Document]:
     found = []
     for progress in sweeps.progress(store, ids):
-        kind = Plan.model_validate_json(sweeps.get(store, progress.id).plan).declaration.kind
+        plan = Plan.model_validate_json(sweeps.get(store, progress.id).plan)
+        kind = plan.declaration.kind
         series = frames.series(store, sweeps=[progress.id])
         measurements = frames.measurements(store, series)
         jobs = latest(measurements)
         times = jobs[["series", "configuration", "time_ms"]].set_axis(["series", "shipped", "shipped_ms"], axis=1)
         winners = bests(series, measurements).astype({"shipped": object})
         winners = winners.merge(times.astype({"shipped": object}), on=["series", "shipped"], how="left")
+        winners = winners.sort_values("series")
+        failed = jobs[jobs["status"] != Status.OK.value]
+        marked = zip(documents.jobs(winners), _in_sweep(plan, series, winners).tolist(), strict=True)
         found.append(
             documents.sweep(progress)
             | {
                 "kind": kind,
-                "best": documents.jobs(winners.sort_values("series")),
-                "failures": causes(jobs),
+                "best": [best | {"in_sweep": is_own} for best, is_own in marked],
+                "failures": causes(failed[_in_sweep(plan, series, failed)]),
                 "findings": disagreements(results(series, measurements)) if kind == "bare" else [],
             }
         )
     return found
+
+
+def _in_sweep(plan: Plan, series: pd.DataFrame, jobs: pd.DataFrame) -> NDArray[np.bool_]:
+    """Which jobs are this sweep's. A series also holds those of earlier sweeps, with other values or constraints."""
+    extras = set(map(canonical, plan.declaration.extras))
+    own = np.zeros(len(jobs), bool)
+    for number in jobs["series"].unique():
+        rows = np.flatnonzero(jobs["series"] == number)
+        texts = jobs["configuration"].iloc[rows]
+        space = Instance(plan, parse(series["problem"][number])).space
+        points = np.array([-1 if (point := space.point_of(parse(text))) is None else point for text in texts])
+        own[rows[points >= 0]] = space.allows(points[points >= 0])
+        own[rows] |= texts.isin([*extras, series["shipped"][number]]).to_numpy()
+    return own
 
 
 def causes(jobs: pd.DataFrame) -> list[Document]:

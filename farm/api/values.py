@@ -26,14 +26,16 @@ def parse_value(text: str) -> Value:
 
 
 def parse_sets(sets: Sequence[str] | None) -> dict[str, list[Value]]:
+    """Names that are tied, as in `m=n=k=256,512`, share one key: `m=n=k`."""
     values: dict[str, list[Value]] = {}
     for text in sets or ():
-        name, _, listed = text.partition("=")
-        if not name.strip() or not all(part.strip() for part in listed.split(",")):
+        found = re.fullmatch(r"([^=]*(?:=\s*[A-Za-z_]\w*\s*(?==))*)=(.*)", text)
+        name, listed = ("".join(found[1].split()), found[2]) if found else ("", "")
+        if not all(part.strip() for part in (*name.split("="), *listed.split(","))):
             raise InputError(f"--set {text}: write NAME=VALUE, or NAME=VALUE,VALUE")
         if re.fullmatch(r"\d{1,3}(,\d{3})*,0\d\d(,\d{3})*", listed):
             raise InputError(f"--set {text}: commas separate values; write {listed.replace(',', '')} for one number")
-        values.setdefault(name.strip(), []).extend(map(parse_value, listed.split(",")))
+        values.setdefault(name, []).extend(map(parse_value, listed.split(",")))
     return values
 
 

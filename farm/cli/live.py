@@ -3,13 +3,18 @@
 import sys
 import time
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from farm.cli import wording
 from farm.cli.output import console, notice, printable
 
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
 _PLAIN_SECONDS = 5
 _MOST_BARS = 16
+_BAR_WIDTH = 16
+_WIDE = 120
 
 Statuses = list[dict[str, Any]]
 
@@ -48,10 +53,12 @@ def _show_bars(updates: Iterable[Statuses]) -> None:
 
     with Live(console=console(stderr=True), auto_refresh=False) as live:
         for statuses in updates:
-            live.update(bars(statuses), refresh=True)
+            live.update(bars(statuses, *live.console.size), refresh=True)
 
 
-def bars(statuses: Statuses) -> Any:
+def bars(statuses: Statuses, width: int, height: int) -> "RenderableType":
+    """A bar for each sweep and device. In a narrow terminal its title gets a line of its own."""
+    from rich.console import Group
     from rich.progress_bar import ProgressBar
     from rich.table import Column, Table
     from rich.text import Text
@@ -59,21 +66,33 @@ def bars(statuses: Statuses) -> Any:
     def cell(text: str, style: str = "") -> Text:
         return Text(printable(text), style, no_wrap=True, overflow="ellipsis")
 
-    table = Table.grid(Column(max_width=36), Column(width=20), Column(justify="right"), Column(), padding=(0, 2))
-    rows = [(sweep, part) for sweep in statuses for part in sweep["devices"] or [None]]
-    hidden = max(0, len(rows) - _MOST_BARS)
-    if hidden:
-        rows = sorted(rows, key=lambda row: not row[1] or row[1]["is_over"] or not row[1]["done"])[:_MOST_BARS]
-    for sweep, part in rows:
+    is_narrow = width < _WIDE
+    most = max(1, min(_MOST_BARS, (height - 1) // (1 + is_narrow) - 1))
+    parts = [(sweep, part) for sweep in statuses for part in sweep["devices"] or [None]]
+    shown = parts if len(parts) <= most else sorted(parts, key=lambda each: not _is_busy(each[1]))[:most]
+    rows = []
+    for sweep, part in shown:
+        title = cell(wording.sweep_name(sweep), "bold")
         if part is None:
-            table.add_row(cell(wording.sweep_name(sweep), "bold"), "", sweep["state"], cell(sweep["note"], "yellow"))
+            rows.append((title, ProgressBar(1, 0), sweep["state"], cell(sweep["note"], "yellow")))
             continue
-        title = cell(f"{wording.sweep_name(sweep)} ", "bold").append(
-            printable(wording.device_name(part["device"])), "not bold"
-        )
+        title.append(printable(f" on {wording.device_name(part['device'])}"), "not bold")
         bar = ProgressBar(part["total"], part["done"], complete_style="cyan", finished_style="green")
-        table.add_row(title, bar, cell(wording.counts(part)), cell(wording.pace(sweep, part)))
-    if hidden:
+        rows.append((title, bar, wording.counts(part), cell(wording.pace(sweep, part))))
+    if len(shown) < len(parts):
         over = sum(sweep["state"] not in ("queued", "running") for sweep in statuses)
-        table.add_row(cell("all sweeps", "bold"), ProgressBar(len(statuses), over), f"{over}/{len(statuses)}", "")
-    return table
+        rows.append((cell("all sweeps", "bold"), ProgressBar(len(statuses), over), f"{over}/{len(statuses)}", cell("")))
+
+    title_width = min(width // 3, max((len(row[0]) for row in rows), default=0))
+    count_width = max((len(row[2]) for row in rows), default=0)
+    lines: list[RenderableType] = []
+    for title, bar, counts, pace in rows:
+        columns = [Column(width=_BAR_WIDTH), Column(width=count_width, no_wrap=True), Column(ratio=1)]
+        line = Table.grid(*[Column(width=title_width)] * (not is_narrow), *columns, padding=(0, 2, 0, 0), expand=True)
+        line.add_row(*[title] * (not is_narrow), bar, cell(counts), pace)
+        lines += [title, line] if is_narrow else [line]
+    return Group(*lines)
+
+
+def _is_busy(part: dict[str, Any] | None) -> bool:
+    return bool(part and part["done"] and not part["is_over"])

@@ -1,12 +1,25 @@
 """Options that several commands share."""
 
+import contextlib
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from farm.model.errors import InputError
+
 DEFAULT_DB = "farm.db"
 DEFAULT_BROKER = "redis://127.0.0.1:6379/0"
+
+
+def check_output(path: Path | None) -> Path | None:
+    with contextlib.suppress(OSError):
+        if path and path.is_file():
+            with path.open("rb") as file:
+                if file.read(16) == b"SQLite format 3\0":
+                    raise InputError(f"-o {path}: that is a store, whose measurements would be lost; name another file")
+    return Path("/dev/stdout") if str(path) == "-" else path
+
 
 Db = Annotated[
     str,
@@ -14,7 +27,7 @@ Db = Annotated[
 ]
 Broker = Annotated[str, typer.Option("--broker", envvar="FARM_BROKER", metavar="URL", help="The Redis URL.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
-Output = Annotated[Path, typer.Option("-o", "--output", help="Where to write.")]
+Output = Annotated[Path, typer.Option("-o", "--output", callback=check_output, help="Where to write; - is stdout.")]
 Devices = Annotated[
     list[str] | None,
     typer.Option("--device", metavar="TEXT", help="Part of any tag, or exactly TAG=VALUE. Repeats mean 'or'."),

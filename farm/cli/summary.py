@@ -1,5 +1,6 @@
 """What is printed when sweeps are over."""
 
+import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -22,21 +23,25 @@ _PHASES = {
 
 
 def print_summaries(summaries: Sequence[dict[str, Any]]) -> None:
-    out = console()
-
     def line(text: str, style: str = "") -> None:
-        out.print(printable(text), style=style, soft_wrap=True)
+        if sys.stdout.isatty():
+            console().print(printable(text), style=style, soft_wrap=True)
+        else:
+            print(printable(text))
 
     for sweep in summaries:
         reused = f", {sweep['reused']:,} of them already in the store" if sweep["reused"] else ""
-        line(f"\n{wording.sweep_name(sweep)}: {sweep['done']:,} jobs{reused}", "bold")
+        line(f"\n{wording.sweep_name(sweep)}: {sweep['done']:,} job{'s' * (sweep['done'] != 1)}{reused}", "bold")
         for best in sweep["best"]:
             line(f"  {wording.device_name(best['device'])}  {describe(best['problem'])}".rstrip())
-            line(f"    best  {describe(best['parameters'])}", "bold green")
-            line(f"          {_merits(best)}")
+            earlier = "" if best["in_sweep"] else "  (from an earlier sweep, outside this one's values)"
+            line(f"    best  {describe(best['parameters']) or 'the only configuration'}{earlier}", "bold green")
+            for merits in filter(None, _merits(best)):
+                line(f"          {merits}")
         for cause in sweep["failures"][:_CAUSES_SHOWN]:
-            line(f"  {cause['count']:,} {cause['status']}, such as {describe(cause['parameters'])}", "red")
-            for text in cause["message"].splitlines()[:_MESSAGE_LINES]:
+            example = f"{', such as' if cause['count'] > 1 else ':'} {describe(cause['parameters'])}"
+            line(f"  {cause['count']:,} {cause['status']}{example * bool(cause['parameters'])}", "red")
+            for text in wording.gist(cause["message"])[:_MESSAGE_LINES]:
                 line(f"      {text}", "dim")
         if len(sweep["failures"]) > _CAUSES_SHOWN:
             line(f"  and {len(sweep['failures']) - _CAUSES_SHOWN} rarer causes, which `farm results` lists")
@@ -52,11 +57,13 @@ def print_notices(summaries: Sequence[dict[str, Any]]) -> None:
             notice(f"{wording.sweep_name(sweep)}: {text}")
 
 
-def _merits(best: dict[str, Any]) -> str:
+def _merits(best: dict[str, Any]) -> tuple[str, str]:
     rivals = ((best["median_ms"], "the median configuration"), (best["shipped_ms"], "the shipped parameters"))
     gains = (f"{time_ms / best['time_ms']:.2f}x as fast as {name}" for time_ms, name in rivals if time_ms)
     verdict = "verified" if best["verified"] else "UNVERIFIED"
-    return ", ".join(filter(None, [wording.milliseconds(best["time_ms"]), wording.throughput(best), *gains, verdict]))
+    return ", ".join(
+        filter(None, [wording.milliseconds(best["time_ms"]), wording.throughput(best), verdict])
+    ), ", ".join(gains)
 
 
 def print_profile(seconds: Mapping[str, float], total: float) -> None:

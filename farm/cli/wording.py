@@ -25,6 +25,12 @@ def sweep_name(sweep: dict[str, Any]) -> str:
     return str(sweep["kernel"]) + ("" if sweep["precision"] == "32" else f" ({sweep['precision']})")
 
 
+def gist(message: str) -> list[str]:
+    """A message's lines from its first error on: a compiler may begin with warnings."""
+    lines = message.splitlines()
+    return lines[next((number for number, line in enumerate(lines) if "error" in line), 0) :]
+
+
 def throughput(job: dict[str, Any]) -> str:
     rates = ((job["gflops"], "GFLOP/s"), (job["gb_per_s"], "GB/s"))
     return ", ".join(f"{rate:,.{0 if rate >= 100 else 1 if rate >= 1 else 3}f} {unit}" for rate, unit in rates if rate)

@@ -1,10 +1,15 @@
 """What a suite is told."""
 
+import itertools
+import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from farm.model.errors import InputError
 from farm.model.values import Value
+
+MAX_TIED = 1000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -14,3 +19,17 @@ class SuiteRequest:
     values: Mapping[str, Sequence[Value]] = field(default_factory=dict)
     """From `--set`. Afterwards each goes to the sweeps that have a problem size or parameter so named."""
     library: Path | None = None
+
+    def untied(self) -> list["SuiteRequest"]:
+        """A request for each value of a key like `m=n=k`, which gives that value to all three names."""
+        names = [name for key in self.values for name in key.split("=")]
+        for name in (name for name in names if names.count(name) > 1):
+            raise InputError(f"--set {name}: it is tied to other names, so it cannot be set twice")
+        ties = {key: list(dict.fromkeys(values)) for key, values in self.values.items() if "=" in key}
+        if math.prod(map(len, ties.values())) > MAX_TIED:
+            raise InputError(f"--set: tied names may span at most {MAX_TIED:,} combinations")
+        free = {key: values for key, values in self.values.items() if key not in ties}
+        return [
+            replace(self, values=free | {name: [value] for key, value in chosen for name in key.split("=")})
+            for chosen in itertools.product(*([(key, value) for value in values] for key, values in ties.items()))
+        ]

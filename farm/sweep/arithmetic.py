@@ -121,7 +121,14 @@ def within_text(part: Column, text: Column) -> Column:
 
 
 def _extreme(pick: Callable[[Column, Column], Column]) -> Callable[..., Column]:
-    return lambda *columns: np.asarray(functools.reduce(pick, map(_number, columns)))
+    def extreme(*columns: Column) -> Column:
+        numbers = list(map(_number, columns))
+        # As in Python, max(0.5, 1) is 1 and not 1.0, which C would take for another type.
+        if len({each.dtype for each in numbers}) > 1:
+            return np.asarray(functools.reduce(pick, (each.astype(object) for each in numbers)), object)
+        return np.asarray(functools.reduce(pick, numbers))
+
+    return extreme
 
 
 def _ceil_div(dividend: Column, divisor: Column) -> Column:

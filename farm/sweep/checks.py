@@ -104,7 +104,7 @@ def check_kernels(plan: Plan, blobs: Mapping[str, bytes]) -> None:
     declared = plan.declaration
     if declared.kind != KERNEL_KIND:
         return
-    code = without_comments(blobs[declared.source].decode(errors="replace"))
+    code = re.sub(r"(?m)^#line .*", "", without_comments(blobs[declared.source].decode(errors="replace")))
     launched = [(launch.kernel, launch.arguments) for launch in declared.all_launches]
     if declared.verify.kernel:
         launched.append((declared.verify.kernel, declared.verify.arguments))

@@ -128,6 +128,10 @@ def _failing_row(node: ast.expr, scope: Scope, rows: int) -> dict[str, Any]:
         return {name: value[:count] if isinstance(value, np.ndarray) else value for name, value in scope.items()}
 
     row = bisect.bisect(range(1, rows), False, key=lambda count: isinstance(_attempt(node, first(count)), Exception))
+    return row_of(scope, row)
+
+
+def row_of(scope: Scope, row: int) -> dict[str, Any]:
     return {name: value.item(row) if isinstance(value, np.ndarray) else value for name, value in scope.items()}
 
 

@@ -16,7 +16,7 @@ from farm.model.source import is_macro_safe
 from farm.model.values import Value, Values, canonical, describe
 from farm.sweep.arithmetic import column_of
 from farm.sweep.declaration import ArgumentTable, Formula, LaunchTable
-from farm.sweep.expression import Expression, Scope
+from farm.sweep.expression import Expression, Scope, row_of
 from farm.sweep.plan import Plan
 from farm.sweep.space import Space
 
@@ -218,7 +218,11 @@ class Instance:
 
     def _defines(self, name: str, scope: Scope, rows: int) -> list[tuple[str, Value]]:
         expression = self._parse(self._declared.defines[name], f"defines.{name}")
-        values = expression.column(scope, rows).tolist()
+        column = expression.column(scope, rows)
+        values = column.tolist()
+        if column.dtype.kind in "fO":
+            # In a column, one row's 0.5 makes another's 4 a 4.0. A macro must not depend on its company.
+            values = [expression.value(row_of(scope, row)) for row in range(rows)]
         if not all(map(is_macro_safe, values)):
             raise InputError(f"{expression.where}: '{expression.text}' gives text that leaves its line of C")
         return [(name, value) for value in values]

@@ -26,6 +26,8 @@ class Reference:
     function: Callable[..., Any]
     version: str
     """Changes when the function does, which starts a new revision."""
+    folder: Path | None = None
+    """Where its file is, and the modules that it may import."""
 
     @classmethod
     def of(cls, function: Callable[..., Any]) -> "Reference":
@@ -40,13 +42,13 @@ class Reference:
         path = folder / file
         if not path.is_file():
             raise InputError(f"{where}: there is no file {path}")
-        with _users_code(f"{where}: loading {path}"), _importing_from(path.parent):
+        with _users_code(f"{where}: loading {path}"), _importing_from(path.parent) as helpers:
             defined = runpy.run_path(str(path))
         functions = [each for each, value in defined.items() if callable(value)]
         if name not in functions:
             raise InputError(f"{where}: {path} has no function '{name}'; {suggest(name, functions)}")
-        text = path.read_text(encoding="utf-8-sig", errors="replace")
-        return cls(defined[name], fingerprint(text, name))
+        texts = (each.read_text(encoding="utf-8-sig", errors="replace") for each in (path, *helpers))
+        return cls(defined[name], fingerprint(*texts, name), path.parent)
 
     def run(self, instance: Instance, blob: Callable[[str], bytes]) -> dict[str, bytes]:
         """Each output's right bytes. The function gets the arguments, and problem values, that it names."""
@@ -67,7 +69,7 @@ class Reference:
                     f"{where} takes '{name}', but gets only what depends on the problem alone: "
                     + ", ".join(arguments | dict(instance.problem))
                 )
-        with _users_code(f"{where} for {describe(instance.problem) or 'the problem'}"):
+        with _users_code(f"{where} for {describe(instance.problem) or 'the problem'}"), _importing_from(self.folder):
             returned = self.function(**given)
         outputs = instance.plan.declaration.outputs
         if not isinstance(returned, Mapping) or returned.keys() != set(outputs):
@@ -153,9 +155,20 @@ def _users_code(doing: str) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _importing_from(folder: Path) -> Iterator[None]:
-    sys.path.insert(0, str(folder))
+def _importing_from(folder: Path | None) -> Iterator[list[Path]]:
+    """Afterwards, the list has the files imported from there. They are forgotten: another sweep's may share a name."""
+    files: list[Path] = []
+    if folder is None:
+        yield files
+        return
+    home, before = folder.absolute(), set(sys.modules)
+    sys.path.insert(0, str(home))
     try:
-        yield
+        yield files
     finally:
-        sys.path.remove(str(folder))
+        sys.path.remove(str(home))
+        for name in sorted(sys.modules.keys() - before):
+            top, file = name.partition(".")[0], Path(getattr(sys.modules[name], "__file__", None) or "")
+            if top not in before and (file == home / f"{top}.py" or file.is_relative_to(home / top)):
+                files.append(file)
+                del sys.modules[name]

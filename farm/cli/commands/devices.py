@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from farm.cli import options
-from farm.cli.output import print_json, print_table
+from farm.cli.output import notice, print_json, print_table
 
 app = typer.Typer()
 
@@ -24,6 +24,8 @@ def devices(
     from farm.api.devices import find_devices
 
     found = find_devices(device or (), broker=broker, server=server)
+    if not found:
+        notice("no device matches --device" if device else "no worker is connected; start one with `farm worker`")
     if as_json:
         print_json(found)
         return

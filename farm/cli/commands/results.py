@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from farm.cli import options, wording
-from farm.cli.output import print_json, print_table
+from farm.cli.output import notice, print_json, print_table
 from farm.model.values import describe
 
 app = typer.Typer()
@@ -55,10 +55,14 @@ def best(
 
 
 def _print(jobs: list[dict[str, Any]], as_json: bool) -> None:
+    if not jobs:
+        notice("nothing matches; `farm status` lists the sweeps in the store")
     if as_json:
         print_json(jobs)
-    else:
-        print_table(("kernel", "problem", "device", "parameters", "status", "time", "revision", ""), map(_row, jobs))
+    elif jobs:
+        print_table(
+            ("kernel", "problem", "device", "parameters", "status", "time", "revision", "notes"), map(_row, jobs)
+        )
 
 
 def _row(job: dict[str, Any]) -> tuple[str, ...]:
@@ -71,5 +75,5 @@ def _row(job: dict[str, Any]) -> tuple[str, ...]:
         "unverified" if is_ok and not job["verified"] else job["status"],
         wording.milliseconds(job["time_ms"]),
         job["revision"][:7] or job["origin"],
-        wording.throughput(job) if is_ok else job["message"].partition("\n")[0],
+        wording.throughput(job) if is_ok else "".join(wording.gist(job["message"])[:1]),
     )
