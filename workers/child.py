@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import functools
+import gc
 import os
 import pickle
 import resource
@@ -130,6 +131,7 @@ def connect_to_parent() -> Connection:
     """In the child. The kernel's signal reaches it even inside an endless launch."""
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    gc.set_threshold(20_000)
     descriptor = int(sys.argv[1])
     os.set_inheritable(descriptor, False)
     return Connection(descriptor)

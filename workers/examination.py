@@ -20,6 +20,8 @@ from workers.supervisor import Supervisor
 _FINAL_ROUNDS = 5
 _FINAL_SECONDS = 3
 """After this long, and two rounds, slow finalists have shown enough."""
+_FINAL_CHECKS = 4
+_CHECKS_TO_FORGIVE = 100
 _MOST_KILLS = 8
 
 
@@ -38,13 +40,14 @@ class Examination:
         """False while a failure waits for its confirmation."""
         self._held = held
         self._workload = held.batch.workload
+        self._is_final = held.batch.ticket.purpose == Purpose.FINAL
         self._supervisor = supervisor
         self._stopwatch = stopwatch
 
     def measurements(self) -> Iterator[list[Measurement]]:
         """In groups, as they come. Finals come all at once, as they only compare with each other."""
         batch = self._held.batch
-        if batch.ticket.purpose == Purpose.FINAL:
+        if self._is_final:
             yield self._finals(batch.jobs)
         else:
             yield from self._each(batch.jobs)
@@ -104,6 +107,7 @@ class Examination:
             reference=self._reference(),
             best_ms=self._held.batch.best_ms,
             afresh=afresh,
+            checks=_CHECKS_TO_FORGIVE if afresh else _FINAL_CHECKS if self._is_final else 1,
         )
         problems = 0
         for _ in range(_MOST_KILLS):
@@ -134,9 +138,6 @@ class Examination:
             Status.TIMEOUT,
         ):
             (second,) = self._first_results([task], afresh=True)
-        if first.status == Status.WRONG and second.status == Status.OK:
-            # One right answer could be a race's luck.
-            (second,) = self._first_results([task])
         return second
 
     def _reference(self) -> Task | None:

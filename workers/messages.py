@@ -70,6 +70,8 @@ class Order:
     best_ms: float | None = None
     afresh: bool = False
     """Upload every buffer again first."""
+    checks: int = 1
+    """How many checked runs come before the timed ones, as time allows. A race shows in some runs only."""
 
 
 @dataclass(frozen=True)

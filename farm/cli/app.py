@@ -1,5 +1,7 @@
 """The entry point: gathers the commands, and turns errors into messages and exit statuses."""
 
+import atexit
+import gc
 import importlib
 import logging
 import os
@@ -23,7 +25,8 @@ def gather(app: typer.Typer, package: ModuleType) -> typer.Typer:
     return app
 
 
-def build_app() -> typer.Typer:
+def build_app(command: str = "") -> typer.Typer:
+    """With every command, unless `command` is one whose start-up counts."""
     app = typer.Typer(
         help="Tune OpenCL kernels on one host or on a farm of them. Add --debug to see tracebacks.",
         no_args_is_help=True,
@@ -32,17 +35,23 @@ def build_app() -> typer.Typer:
         rich_markup_mode=None,
     )
     app.callback()(lambda: None)
+    if command in ("tune", "submit"):
+        app.add_typer(importlib.import_module(f"{commands.__name__}.sweeping").app)
+        return app
     return gather(app, commands)
 
 
 def main() -> None:
+    # Imports make objects by the hundred thousand. Collecting among them, and again at exit, took a third of start-up.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     arguments = [argument for argument in sys.argv[1:] if argument != "--debug"]
     debug = "--debug" in sys.argv
     logging.basicConfig(format="%(message)s")
     for package in ("farm", "workers"):
         logging.getLogger(package).setLevel(logging.DEBUG if debug else logging.INFO)
     try:
-        build_app()(arguments, prog_name="farm")
+        build_app(*arguments[:1])(arguments, prog_name="farm")
     except BrokenPipeError:
         # The reader has seen enough; keep the interpreter from flushing into the closed pipe.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -29,6 +29,10 @@ class Argument:
     output: bool = False
 
     @property
+    def is_filled(self) -> bool:
+        return self.blob is not None or self.fill is not None
+
+    @property
     def nbytes(self) -> int:
         return math.prod(self.shape) * np.dtype(self.type).itemsize
 

@@ -22,6 +22,7 @@ from workers.turns import turn
 
 _VARIANTS_KEPT = 4096
 _PACK = 8
+_WARMING_AT_ONCE = 4
 
 Built = Future[tuple[Program, str]]
 """A program, with the suffix of this variant's kernels in it."""
@@ -62,6 +63,8 @@ class BuildPool:
         self._variants: dict[Hashable, _Variant] = {}
         self._unpackable: set[_Family] = set()
         self._pack = int(number("FARM_PACK", _PACK))
+        # NVIDIA makes contexts by turns, so that many at once would all come last, the runner's among them.
+        self._warming = threading.Semaphore(int(number("FARM_WARM", _WARMING_AT_ONCE)))
         self._closed = False
         self._builders = [_Builder() for _ in range(builder_count() if has_builders else 0)]
 
@@ -123,7 +126,8 @@ class BuildPool:
         return known
 
     def _work(self, builder: "_Builder", devices: Sequence[Located]) -> None:
-        builder.warm_up(devices)
+        with self._warming:
+            builder.warm_up(devices)
         while variants := self._take():
             with turn("cpu", shared=True), self.stopwatch.on("builders"):
                 self._build(builder, variants)

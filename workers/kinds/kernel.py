@@ -1,6 +1,7 @@
-"""The usual job: one checked run, then timed runs."""
+"""The usual job: a checked run, then timed runs, of which the last is checked too."""
 
 import statistics
+import time
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -14,6 +15,7 @@ from workers.opencl.bench import Bench, UnjudgeableError
 from workers.opencl.trial import Trial, TrialError
 
 _RUNS = 7
+_CHECKING_SECONDS = 1.0
 _HOPELESS = 2.0
 """A job this many times slower than the best so far cannot be a winner held back by noise."""
 
@@ -49,12 +51,19 @@ def _measure(bench: Bench, order: Order, task: Task) -> Measurement:
             trial.restore()
             bench.tell(trial.transfer())
         judge: _Judge = bench.kept[key]
-        trial.restore()
-        (checked_ms,) = trial.run()
-        _verify(bench, trial, judge)
+        deadline = time.monotonic() + _CHECKING_SECONDS
+        for _ in range(order.checks):
+            trial.restore()
+            (checked_ms,) = trial.run()
+            _verify(bench, trial, judge)
+            if time.monotonic() > deadline:
+                break
     with bench.stopwatch.on("time"):
         runs = _timed_runs(checked_ms, min(judge.best_ms, order.best_ms or judge.best_ms))
         samples = trial.run(runs) if runs else [checked_ms]
+    if runs:
+        with bench.stopwatch.on("verify"):
+            _verify(bench, trial, judge, inputs_too=False)
     judge.best_ms = min(judge.best_ms, median := statistics.median(samples))
     return Measurement(
         configuration=task.job.configuration,
@@ -72,15 +81,20 @@ def _timed_runs(checked_ms: float, best_ms: float) -> int:
     return 0 if checked_ms > 10 else 1 if checked_ms > 0.3 else 3
 
 
-def _verify(bench: Bench, trial: Trial, judge: _Judge) -> None:
+def _verify(bench: Bench, trial: Trial, judge: _Judge, *, inputs_too: bool = True) -> None:
+    """With `inputs_too` it notes which other buffers the kernel changed, so that no later run profits from that."""
     buffers = trial.buffers
-    findings = bench.inspector.inspect([(each, judge.accepted.get(name)) for name, each in buffers.items()])
+    inputs = {name: each.pristine for name, each in buffers.items() if inputs_too and not each.argument.output}
+    snapshots = inputs | judge.accepted
+    findings = bench.inspector.inspect([(each, snapshots.get(name)) for name, each in buffers.items()])
     for name, finding in zip(buffers, findings, strict=True):
         if finding.overrun:
             bench.tainted = True
             raise TrialError(Status.WRONG, f"it wrote outside the buffer '{name}'")
     for (name, buffer), finding in zip(buffers.items(), findings, strict=True):
-        if finding.differs and name in judge.expectations:
+        if finding.differs and name in inputs:
+            trial.consumed.add(name)
+        elif finding.differs and name in judge.expectations:
             if objection := judge.expectations[name].objection(buffer.read()):
                 raise TrialError(Status.WRONG, f"output '{name}': {objection}")
             judge.accepted[name] = buffer.snapshot(judge.accepted.get(name))

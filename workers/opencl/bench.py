@@ -18,6 +18,8 @@ from workers.opencl.buffers import GUARD_BYTES, GuardedBuffer, Inspector
 _PROGRAMS_KEPT = 64
 _MOST_BYTES_KEPT = 2 * 2**30
 
+_Loaded = tuple[cl.Program, dict[tuple[str, int], tuple[cl.Kernel, int]]]
+
 
 class UnjudgeableError(Exception):
     """No job of this workload can be judged on this device."""
@@ -33,8 +35,10 @@ class Bench:
         """Set after a stray write or a dead context: this process then measures nothing more."""
         self.kept: dict[Hashable, Any] = {}
         """What job kinds work out once per workload. It goes when the buffers do."""
+        self.arguments_of: object = None
+        """Trials share kernel objects. This is the mark of the one that set their arguments last."""
         self._parent = parent
-        self._programs: dict[str, cl.Program] = {}
+        self._programs: dict[str, _Loaded] = {}
         self._buffers: dict[Argument, GuardedBuffer] = {}
 
     def watch(self, stage: str, seconds: float) -> None:
@@ -53,9 +57,17 @@ class Bench:
     def inspector(self) -> Inspector:
         return Inspector(self.queue)
 
-    def kernel(self, task: Task, name: str) -> cl.Kernel:
+    def kernel(self, task: Task, position: int) -> tuple[cl.Kernel, int]:
+        """For the job's launch at `position`, with the bytes of local memory that it declares."""
         assert task.program, "a job with launches comes with its program"
-        return cl.Kernel(self._program(task.program), name + task.suffix)
+        program, kernels = self._program(task.program)
+        name = task.job.launches[position].kernel + task.suffix
+        if (name, position) not in kernels:
+            # Kept, as pyopencl takes longer to make a kernel object than a GPU to time a small kernel.
+            kernel = cl.Kernel(program, name)
+            local_bytes = kernel.get_work_group_info(cl.kernel_work_group_info.LOCAL_MEM_SIZE, self.queue.device)
+            kernels[name, position] = kernel, local_bytes
+        return kernels[name, position]
 
     def buffer(self, argument: Argument) -> GuardedBuffer:
         if argument not in self._buffers:
@@ -90,8 +102,8 @@ class Bench:
         is_right = after.differs and not (before.differs or before.overrun or after.overrun)
         return "" if is_right else "a known-good kernel gives a wrong result"
 
-    def _program(self, program: Program) -> cl.Program:
-        loaded = self._programs.pop(program.key, None) or programs.load(self.context, program)
+    def _program(self, program: Program) -> _Loaded:
+        loaded = self._programs.pop(program.key, None) or (programs.load(self.context, program), {})
         self._programs[program.key] = loaded
         if len(self._programs) > _PROGRAMS_KEPT:
             del self._programs[next(iter(self._programs))]

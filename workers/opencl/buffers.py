@@ -1,5 +1,6 @@
 """Device buffers with guard zones and a pristine copy, and the kernel that compares the two."""
 
+import functools
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,12 +15,13 @@ from farm.model.job import Argument
 GUARD_BYTES = 2**16
 
 _INSPECT = """
-kernel void inspect(global const uchar *now, global const uchar *good, ulong size, ulong words,
+kernel void inspect(global const uchar *now, global const uchar *good, ulong size, ulong chunks,
                     global int *found, int slot) {
     const size_t i = get_global_id(0);
-    if (i < GUARD && (now[i] != good[i] || now[GUARD + size + i] != good[GUARD + size + i]))
+    if (i < GUARD / 16 && any((vload16(i, now) != vload16(i, good))
+                              | (vload16(i, now + GUARD + size) != vload16(i, good + GUARD + size))))
         found[2 * slot] = MARK;
-    if (i < words && ((global const uint *)(now + GUARD))[i] != ((global const uint *)(good + GUARD))[i])
+    if (i < chunks && any(((global const uint4 *)(now + GUARD))[i] != ((global const uint4 *)(good + GUARD))[i]))
         found[2 * slot + 1] = MARK;
 }
 """
@@ -78,33 +80,36 @@ class Inspector:
     def __init__(self, queue: cl.CommandQueue, salt: int = 0) -> None:
         self._queue = queue
         source = f"#define GUARD {GUARD_BYTES}\n#define MARK {salt + 1}\n{_INSPECT}"
-        self._kernel = cl.Kernel(cl.Program(queue.context, source).build(), "inspect")
-        self._found = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, 8 * _MOST_BUFFERS)
+        self._program = cl.Program(queue.context, source).build()
+        flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
+        self._found = cl.Buffer(queue.context, flags, hostbuf=np.zeros(2 * _MOST_BUFFERS, np.int32))
         self._group = min(256, 2 ** (queue.device.max_work_group_size.bit_length() - 1))
+        self._kernel = functools.lru_cache(maxsize=256)(self._new_kernel)
 
     def inspect(self, buffers: Sequence[tuple[GuardedBuffer, cl.Buffer | None]]) -> list[Finding]:
         """Each buffer comes with a snapshot to compare it with, or None to check its guards alone."""
         if not buffers:
             return []
-        found = np.zeros((len(buffers), 2), np.int32)
-        cl.enqueue_copy(self._queue, self._found, found)
         for slot, (buffer, snapshot) in enumerate(buffers):
-            words = -(-buffer.size // 4) if snapshot else 0
-            good = snapshot or buffer.pristine
-            arguments: tuple[Any, ...] = (
-                buffer.whole,
-                good,
-                np.uint64(buffer.size),
-                np.uint64(words),
-                self._found,
-                np.int32(slot),
-            )
-            for index, argument in enumerate(arguments):
-                self._kernel.set_arg(index, argument)
-            items = -(-max(words, GUARD_BYTES) // self._group) * self._group
-            cl.enqueue_nd_range_kernel(self._queue, self._kernel, (items,), (self._group,))
+            chunks = -(-buffer.size // 16) if snapshot else 0
+            kernel = self._kernel(buffer.size, chunks, slot)
+            kernel.set_arg(0, buffer.whole)
+            kernel.set_arg(1, snapshot or buffer.pristine)
+            items = -(-max(chunks, GUARD_BYTES // 16) // self._group) * self._group
+            cl.enqueue_nd_range_kernel(self._queue, kernel, (items,), (self._group,))
+        found = np.empty((len(buffers), 2), np.int32)
         cl.enqueue_copy(self._queue, found, self._found)
+        if found.any():
+            cl.enqueue_copy(self._queue, self._found, np.zeros_like(found))
         return [
             Finding(overrun=bool(overrun), differs=bool(differs) or snapshot is None)
             for (overrun, differs), (_, snapshot) in zip(found.tolist(), buffers, strict=True)
         ]
+
+    def _new_kernel(self, size: int, chunks: int, slot: int) -> cl.Kernel:
+        """Setting a scalar costs pyopencl more than a launch does, so these are set once."""
+        kernel = cl.Kernel(self._program, "inspect")
+        arguments: tuple[Any, ...] = (np.uint64(size), np.uint64(chunks), self._found, np.int32(slot))
+        for index, argument in enumerate(arguments, 2):
+            kernel.set_arg(index, argument)
+        return kernel

@@ -13,6 +13,7 @@ def main() -> None:
     os.nice(5)
     from workers.opencl import devices, programs
 
+    devices.start_drivers()
     context_of = functools.cache(devices.open_context)
     with contextlib.suppress(EOFError):
         while True:

@@ -23,12 +23,15 @@ def open_context(wanted: Located) -> cl.Context:
     raise LookupError(f"the driver no longer lists {wanted.device.label}")
 
 
-def _all_devices(only_platform: str | None = None) -> Iterator[tuple[Located, cl.Device]]:
-    platforms = []
-    # Both calls raise where there is nothing to list.
+def start_drivers() -> list[cl.Platform]:
+    # This call, like the one for devices, raises where there is nothing to list.
     with contextlib.suppress(cl.Error):
-        platforms = cl.get_platforms()
-    for platform in platforms:
+        return list(cl.get_platforms())
+    return []
+
+
+def _all_devices(only_platform: str | None = None) -> Iterator[tuple[Located, cl.Device]]:
+    for platform in start_drivers():
         devices = []
         with contextlib.suppress(cl.Error):
             devices = platform.get_devices() if only_platform in (None, platform.name) else []

@@ -27,12 +27,18 @@ def load(context: cl.Context, program: Program) -> cl.Program:
         loaded = cl.Program(context, program.text)
     else:
         loaded = cl.Program(context, context.devices, [program.binary])
-    built: cl.Program = loaded.build([*program.options, "-cl-kernel-arg-info"])
+    built: cl.Program = loaded.build(list(program.options))
     return built
 
 
 def build(context: cl.Context, program: Program, *, with_binary: bool) -> Program:
     """An error that is not the program's fault is raised."""
+    built = _build(context, replace(program, options=(*program.options, "-cl-kernel-arg-info")), with_binary)
+    # With that option, NVIDIA writes broken PTX for a kernel that has no parameters.
+    return _build(context, program, with_binary) if "ptx input" in (built.error or "") else built
+
+
+def _build(context: cl.Context, program: Program, with_binary: bool) -> Program:
     try:
         built = load(context, program)
     except cl.Error as error:

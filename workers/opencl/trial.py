@@ -2,8 +2,8 @@
 
 import statistics
 import time
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyopencl as cl
@@ -34,6 +34,12 @@ class TrialError(Exception):
         self.misfit = misfit
 
 
+class _Ready(NamedTuple):
+    launch: Launch
+    kernel: cl.Kernel
+    arguments: Sequence[Argument]
+
+
 class Trial:
     def __init__(
         self, bench: Bench, workload: Workload, task: Task, *, stage: str = "launch", given: Mapping[str, Any] = {}
@@ -43,7 +49,8 @@ class Trial:
         self._given = given
         self._timeout = workload.timeout
         self._stage = stage
-        self._has_run = False
+        self._has_run = self._is_restored = False
+        self._mark = object()
         arguments = workload.arguments_of(task.job)
         try:
             self.buffers: dict[str, GuardedBuffer] = {
@@ -52,27 +59,33 @@ class Trial:
         except (cl.MemoryError, MemoryError) as error:
             bench.forget_buffers()
             raise TrialError(Status.UNSUPPORTED, f"the buffers do not fit in memory: {error}") from error
-        self._launches = [(self._kernel(task, launch, workload, arguments), launch) for launch in task.job.launches]
+        self.consumed = {name for name, each in arguments.items() if each.output and each.is_filled}
+        """Restored before each run: a kernel that works in place must find the same start every time."""
+        orders = (workload.order if each.arguments is None else each.arguments for each in task.job.launches)
+        self._launches = [
+            self._set_up(task, position, [arguments[name] for name in names]) for position, names in enumerate(orders)
+        ]
 
     def restore(self) -> None:
         """Every buffer, so that nothing that an earlier job left, in scratch space either, can help."""
         for buffer in self.buffers.values():
             buffer.restore()
+        self._is_restored = True
 
     def run(self, times: int = 1) -> list[float]:
         """The milliseconds of each of `times` runs, which follow each other with no wait between."""
-        # A kernel that works in place, or counts from zero, must find the same start every time.
-        consumed = [each for each in self.buffers.values() if _is_consumed(each.argument)]
+        if self._bench.arguments_of is not self._mark:
+            self._set_arguments()
         limit = self._timeout * len(self._launches) * times + _LAUNCH_GRACE
         is_compiling = self._bench.located.compiles_at_launch and not self._has_run
         # PoCL's single-threaded device compiles and runs inside the enqueue call.
         self._bench.watch(self._stage, limit + _ENQUEUE_GRACE * is_compiling)
         runs = []
         for _ in range(times):
-            for buffer in consumed if self._has_run else ():
-                buffer.restore()
-            runs.append([self._enqueue(kernel, launch) for kernel, launch in self._launches])
-            self._has_run = True
+            for name in () if self._is_restored else self.consumed:
+                self.buffers[name].restore()
+            runs.append([self._enqueue(each.kernel, each.launch) for each in self._launches])
+            self._has_run, self._is_restored = True, False
         for event in runs[0] if is_compiling else ():
             self._await_start(event)
             self._bench.watch(self._stage, self._timeout + _LAUNCH_GRACE)
@@ -87,7 +100,7 @@ class Trial:
     def transfer(self) -> Transfer:
         """Times the upload of every filled buffer and the download of every output. It spoils their contents."""
         queue = self._bench.queue
-        uploads = [each for each in self.buffers.values() if each.argument.blob or each.argument.fill is not None]
+        uploads = [each for each in self.buffers.values() if each.argument.is_filled]
         downloads = [each for each in self.buffers.values() if each.argument.output]
         sizes = [each.size for each in uploads + downloads]
         host = np.ones(max(sizes, default=0), np.uint8)
@@ -100,23 +113,24 @@ class Trial:
 
         return Transfer(bytes=sum(sizes), time_ms=statistics.median(once() for _ in range(3)))
 
-    def _kernel(self, task: Task, launch: Launch, workload: Workload, arguments: Mapping[str, Argument]) -> Any:
-        kernel = self._bench.kernel(task, launch.kernel)
-        device = self._bench.queue.device
-        local_bytes = kernel.get_work_group_info(cl.kernel_work_group_info.LOCAL_MEM_SIZE, device)
-        for index, name in enumerate(workload.order if launch.arguments is None else launch.arguments):
-            argument = arguments[name]
-            local_bytes += argument.nbytes * (argument.role == "local")
-            try:
-                kernel.set_arg(index, self._value(argument))
-            except cl.LogicError as error:
-                message = f"argument '{name}' ({argument.type}) does not fit {launch.kernel}: {error}"
-                raise TrialError(Status.BUILD_FAILED, message, misfit=True) from error
+    def _set_up(self, task: Task, position: int, arguments: Sequence[Argument]) -> _Ready:
+        kernel, local_bytes = self._bench.kernel(task, position)
+        local_bytes += sum(argument.nbytes for argument in arguments if argument.role == "local")
         # PoCL builds such a kernel, and aborts at its launch.
-        if local_bytes > device.local_mem_size:
-            message = f"it needs {local_bytes:,} bytes of local memory; the device has {device.local_mem_size:,}"
+        if local_bytes > (limit := self._bench.located.device.limits.local_mem_size):
+            message = f"it needs {local_bytes:,} bytes of local memory; the device has {limit:,}"
             raise TrialError(Status.UNSUPPORTED, message)
-        return kernel
+        return _Ready(task.job.launches[position], kernel, arguments)
+
+    def _set_arguments(self) -> None:
+        self._bench.arguments_of = self._mark
+        for launch, kernel, arguments in self._launches:
+            for index, argument in enumerate(arguments):
+                try:
+                    kernel.set_arg(index, self._value(argument))
+                except cl.LogicError as error:
+                    message = f"argument '{argument.name}' ({argument.type}) does not fit {launch.kernel}: {error}"
+                    raise TrialError(Status.BUILD_FAILED, message, misfit=True) from error
 
     def _value(self, argument: Argument) -> Any:
         if argument.role == "buffer":
@@ -141,12 +155,6 @@ class Trial:
         self._bench.watch("compile", BUILD_SECONDS)
         while event.command_execution_status > cl.command_execution_status.RUNNING:
             time.sleep(0.002)
-
-
-def _is_consumed(argument: Argument) -> bool:
-    if argument.output:
-        return argument.blob is not None or argument.fill is not None
-    return argument.fill in ("zeros", 0)
 
 
 def _milliseconds(event: cl.Event) -> float:

@@ -1,9 +1,9 @@
 """`farm tune` and `farm submit`, which take the same sweeps and options."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -14,6 +14,9 @@ from farm.cli.summary import print_notices, print_profile, print_summaries
 from farm.model.measurement import Status
 from farm.model.settings import Settings
 from farm.suites.request import SuiteRequest
+
+if TYPE_CHECKING:
+    from farm.api.desk import Desk
 
 app = typer.Typer()
 
@@ -62,11 +65,7 @@ def tune(
 
     try:
         with tuning(targets, request, settings, db) as run:
-            # Importing pandas now costs nothing, as the devices are busy.
-            import farm.api.summary  # noqa: F401
-            from farm.api.outcome import follow
-
-            live.show(follow(run.desk, run.ids, run.pause))
+            live.show(_followed(run.desk, run.ids, run.pause))
             summaries = run.desk.summaries(run.ids)
     except KeyboardInterrupt:
         notice(f"stopped; what was measured is kept. To go on, run the same command again{' without --fresh' * fresh}.")
@@ -105,7 +104,6 @@ def submit(
     signals.interrupt_on_signal()
     request, settings = _read(context.params)
     from farm.api.desk import open_desk
-    from farm.api.outcome import follow
     from farm.api.targets import prepare
 
     bundles = prepare(targets, request, settings)
@@ -118,13 +116,21 @@ def submit(
                 print_json(desk.status(ids)["sweeps"])
             return
         try:
-            import farm.api.summary  # noqa: F401
-
-            live.show(follow(desk, ids))
+            live.show(_followed(desk, ids, time.sleep))
         except KeyboardInterrupt:
             notice(f"no longer waiting; the farm goes on. See `farm status {ids[0]}`, or `farm cancel {ids[0]}`.")
             raise typer.Exit(_INTERRUPTED) from None
         _conclude(desk.summaries(ids), as_json)
+
+
+def _followed(desk: "Desk", ids: Sequence[int], pause: Callable[[float], object]) -> Iterator[list[dict[str, Any]]]:
+    from farm.api.outcome import follow
+
+    for statuses in follow(desk, ids, pause):
+        yield statuses
+        if any(each["done"] for each in statuses):
+            # The summary needs pandas, which costs nothing to import once the devices are busy.
+            import farm.api.summary  # noqa: F401
 
 
 def _read(given: dict[str, Any]) -> tuple[SuiteRequest, Settings]:
