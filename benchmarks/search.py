@@ -24,6 +24,9 @@ BUDGETS = {"random": 200, "cold": 200, "transfer": 200, "useless": 100, "reverse
 """Transfer learns from the cold run of the same seed on each of the kernel's other devices. A reversed
 prior is those rows with every time inverted, and a useless one as many random rows with shuffled times."""
 
+Trial = dict[tuple[str, Path], tuple[np.ndarray, float]]
+"""For each way and device of one kernel, the share after each evaluation and the CPU seconds."""
+
 
 @cache
 def recording(path: Path) -> Recording:
@@ -35,8 +38,7 @@ def useless(results: Sequence[Result], count: int, random: np.random.Generator) 
     return [Result(results[a].configuration, results[b].time_ms) for a, b in zip(rows, others, strict=True)]
 
 
-def trial(devices: list[Path], seed: int) -> dict[tuple[str, Path], tuple[np.ndarray, float]]:
-    """For each way and device of one kernel, the share after each evaluation and the CPU seconds."""
+def trial(devices: list[Path], seed: int) -> Trial:
     outcomes = {}
 
     def run(way: str, path: Path, priors: Sequence[Sequence[Result]] = ()) -> list[Result]:
@@ -78,20 +80,7 @@ def plot(curves: dict[str, dict[str, np.ndarray]], path: Path) -> None:
     figure.savefig(path, dpi=90)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--seeds", type=int, default=30)
-    parser.add_argument("--plot", type=Path, default=Path("search.png"))
-    parser.add_argument("--processes", type=int)
-    options = parser.parse_args()
-    kernels = [tables for folder in sorted(options.data.glob("*")) if (tables := sorted(folder.glob("*.csv*")))]
-    if not kernels:
-        parser.error(f"{options.data} holds no KERNEL/DEVICE.csv")
-    with ProcessPoolExecutor(options.processes) as pool:
-        futures = [pool.submit(trial, each, seed) for each in kernels for seed in range(options.seeds)]
-        trials = [future.result() for future in futures]
-
+def report(kernels: list[list[Path]], trials: list[Trial], path_of_plot: Path) -> None:
     def mean(way: str, paths: Sequence[Path], part: int) -> np.ndarray:
         return np.mean([each[way, path][part] for each in trials for path in paths if (way, path) in each], 0)
 
@@ -105,7 +94,23 @@ def main() -> None:
         ([name, *(f"{ways[way][mark - 1]:.1f}" for way, mark in shown)] for name, ways in curves.items()),
     )
     print("CPU seconds a run:", ", ".join(f"{way} {mean(way, spaces['mean'], 1):.2f}" for way in BUDGETS))
-    plot(curves, options.plot)
+    plot(curves, path_of_plot)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--seeds", type=int, default=30)
+    parser.add_argument("--plot", type=Path, default=Path("search.png"))
+    parser.add_argument("--processes", type=int)
+    options = parser.parse_args()
+    kernels = [tables for folder in sorted(options.data.glob("*")) if (tables := sorted(folder.glob("*.csv*")))]
+    if not kernels:
+        parser.error(f"{options.data} holds no KERNEL/DEVICE.csv")
+    with ProcessPoolExecutor(options.processes) as pool:
+        futures = [pool.submit(trial, each, seed) for each in kernels for seed in range(options.seeds)]
+        trials = [future.result() for future in futures]
+    report(kernels, trials, options.plot)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,8 @@
 """The functions that `farm` offers to Python programs."""
 
+import logging
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
 
     from farm.api.desk import Desk
     from farm.api.targets import Target
+
+log = logging.getLogger(__name__)
 
 
 class Options(TypedDict, total=False):
@@ -71,8 +74,11 @@ def submit(
         ids = desk.submit(bundles, settings)
         if not wait:
             return pd.DataFrame({"id": ids, "kernel": [each.plan.declaration.name for each in bundles]})
-        for _ in follow(desk, ids):
-            pass
+        told = {""}
+        for statuses in follow(desk, ids):
+            for note in {each["note"] for each in statuses if each["note"].startswith("waiting")} - told:
+                told.add(note)
+                log.warning("%s", note)
         return _outcome(desk, ids)
 
 
@@ -80,30 +86,35 @@ def results(
     *,
     kernel: str | Sequence[str] = (),
     device: str | Sequence[str] = (),
+    precision: str | int | None = None,
     db: str | Path | None = None,
     server: str | None = None,
 ) -> "pd.DataFrame":
     """Each job's latest measurement."""
-    return _query("results", kernel, device, db, server)
+    return _query("results", kernel, device, precision, db, server)
 
 
 def best(
     *,
     kernel: str | Sequence[str] = (),
     device: str | Sequence[str] = (),
+    precision: str | int | None = None,
     db: str | Path | None = None,
     server: str | None = None,
 ) -> "pd.DataFrame":
     """The best configuration per kernel, precision, problem and device."""
-    return _query("best", kernel, device, db, server)
+    return _query("best", kernel, device, precision, db, server)
 
 
-def _query(what: str, kernel: Any, device: Any, db: str | Path | None, server: str | None) -> "pd.DataFrame":
+def _query(
+    what: str, kernel: Any, device: Any, precision: Any, db: str | Path | None, server: str | None
+) -> "pd.DataFrame":
     from farm.api.desk import open_desk
     from farm.api.tables import flat
 
     with open_desk(_store(db), _server(server, db)) as desk:
-        return flat(getattr(desk, what)(kernels=_listed(kernel), devices=_listed(device)))
+        ask = getattr(desk, what)
+        return flat(ask(kernels=_listed(kernel), devices=_listed(device), precision=precision and str(precision)))
 
 
 def _outcome(desk: "Desk", ids: Sequence[int]) -> "pd.DataFrame":
@@ -123,6 +134,8 @@ def _outcome(desk: "Desk", ids: Sequence[int]) -> "pd.DataFrame":
 
 
 def _read(options: Options) -> tuple[SuiteRequest, Settings]:
+    from pydantic import TypeAdapter, ValidationError
+
     for name in options.keys() - Options.__annotations__.keys():
         raise InputError(f"there is no option '{name}'; {suggest(name, Options.__annotations__)}")
     given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
@@ -132,16 +145,20 @@ def _read(options: Options) -> tuple[SuiteRequest, Settings]:
         values={name: _listed(values) for name, values in given.pop("set", {}).items()},
         library=library and Path(library),
     )
-    return request, Settings(
-        devices=tuple(_listed(given.pop("device", ()))),
-        seconds=parse_duration(time, "time") if isinstance(time, str) else time,
-        redo=tuple(Status) if given.pop("fresh", False) else (),
-        **given,
-    )
+    given |= {
+        "devices": _listed(given.pop("device", ())),
+        "seconds": parse_duration(time, "time") if isinstance(time, str) else time,
+        "redo": tuple(Status) if given.pop("fresh", False) else (),
+    }
+    try:
+        return request, TypeAdapter(Settings).validate_python(given)
+    except ValidationError as error:
+        mistake = error.errors()[0]
+        raise InputError(f"{mistake['loc'][0]}={mistake['input']!r}: {mistake['msg']}") from None
 
 
 def _listed(one_or_many: Any) -> list[Any]:
-    is_many = hasattr(one_or_many, "__len__") and not isinstance(one_or_many, str)
+    is_many = isinstance(one_or_many, Iterable) and not isinstance(one_or_many, str)
     return list(one_or_many) if is_many else [one_or_many]
 
 

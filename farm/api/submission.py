@@ -1,6 +1,8 @@
 """A sweep as the body of an HTTP request: data alone, with no path and no Python in it."""
 
 import base64
+import json
+import re
 from dataclasses import fields
 from typing import Any, Self
 
@@ -9,12 +11,17 @@ from pydantic import Base64Bytes, BaseModel, ConfigDict, Field, field_validator
 from farm.coordinator.service import check_settings
 from farm.model.errors import InputError
 from farm.model.settings import Settings
+from farm.model.source import without_comments
 from farm.model.values import canonical, digest, suggest
 from farm.sweep.checks import check_received
+from farm.sweep.declaration import Declaration
 from farm.sweep.mistakes import declare
 from farm.sweep.plan import Bundle, Plan
 
 _BY_PROBLEM = "By problem (compact JSON with sorted keys) and argument, the digest of "
+_CONTINUATION = re.compile(r"(\\|\?\?/)[ \t]*\n")
+_INCLUSION = re.compile(r"^[^\w\n]*(#|%:|\?\?=)\s*(include|import|embed).*|__has_include.*", re.MULTILINE)
+_HARMLESS_OPTION = re.compile(r"-(D|U|cl-|nv-|ze-|O).*|-[wg]|-W[\w=-]+|-f(no-)?(bin-\w+|unroll-loops|vectorize)")
 
 
 class Submission(BaseModel):
@@ -25,6 +32,13 @@ class Submission(BaseModel):
     blobs: list[Base64Bytes] = Field(default=[], description="Arrays, which are known by their SHA-256 digests.")
     expected: dict[str, dict[str, str]] = Field(default={}, description=_BY_PROBLEM + "an output's right bytes.")
     inputs: dict[str, dict[str, str]] = Field(default={}, description=_BY_PROBLEM + "an input's bytes.")
+
+    @field_validator("sweep")
+    @classmethod
+    def _is_unicode(cls, keys: dict[str, Any]) -> dict[str, Any]:
+        # JSON can spell half of a surrogate pair, which no store can hold.
+        json.dumps(keys, ensure_ascii=False).encode()
+        return keys
 
     @field_validator("settings", mode="before")
     @classmethod
@@ -52,8 +66,7 @@ class Submission(BaseModel):
         if not isinstance(text, str):
             raise InputError(f"{origin}: source must be the kernel's text; the server reads no file")
         declared = declare(self.sweep | {"source": digest(text.encode())}, origin)
-        if declared.settings.get("library"):
-            raise InputError(f"{origin}: a sweep sent over HTTP may not name a library to load; leave out --library")
+        _refuse_paths(declared, text, origin)
         if declared.verify.reference and not self.expected:
             raise InputError(
                 f"{origin}: verify.reference: the server runs no Python; verify with a kernel or a baseline, "
@@ -66,3 +79,16 @@ class Submission(BaseModel):
         check_received(bundle)
         check_settings(bundle, self.settings)
         return bundle
+
+
+def _refuse_paths(declared: Declaration, source: str, origin: str) -> None:
+    """A compiler would read them, on a worker or for an export, and quote what it found in its log."""
+    if declared.settings.get("library"):
+        raise InputError(f"{origin}: a sweep sent over HTTP may not name a library to load; leave out --library")
+    code = without_comments(_CONTINUATION.sub("", re.sub(r"\r\n?", "\n", source))).replace("\\\n", "")
+    if found := _INCLUSION.search(code):
+        raise InputError(f"{origin}: source: the server reads no file, so put the text in place of {found[0][:80]}")
+    for option in declared.options:
+        for word in re.sub(r"(?<!\S)(-[DU])\s+", r"\1", option.value).split():
+            if not _HARMLESS_OPTION.fullmatch(word):
+                raise InputError(f"{origin}: options: over HTTP only -D, -U, -cl-, -O and -W are taken, not {word}")

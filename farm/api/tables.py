@@ -18,7 +18,7 @@ def flat(jobs: Sequence[Document]) -> pd.DataFrame:
     columns |= {name: [job["device"][tag] for job in jobs] for name, tag in zip(devices, _DEVICE, strict=True)}
     for group, prefix in (("problem", "problem_"), ("parameters", "parameter_")):
         for name in dict.fromkeys(name for job in jobs for name in job[group]):
-            is_taken = name in columns or name in _LAST
+            is_taken = name in columns or name in (*_LAST, "best")
             columns[prefix * is_taken + name] = [job[group].get(name) for job in jobs]
     # Whole numbers stay whole where some kernel lacks the column.
     frame = pd.DataFrame({name: pd.array(values) if None in values else values for name, values in columns.items()})

@@ -62,7 +62,7 @@ def _merits(best: dict[str, Any]) -> tuple[str, str]:
     gains = (f"{time_ms / best['time_ms']:.2f}x as fast as {name}" for time_ms, name in rivals if time_ms)
     verdict = "verified" if best["verified"] else "UNVERIFIED"
     return ", ".join(
-        filter(None, [wording.milliseconds(best["time_ms"]), wording.throughput(best), verdict])
+        filter(None, [wording.time_of(best), wording.throughput(best), verdict])
     ), ", ".join(gains)
 
 

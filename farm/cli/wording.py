@@ -12,6 +12,12 @@ def milliseconds(time_ms: float | None) -> str:
     return f"{time_ms:.4g} ms" if time_ms >= 0.1 else f"{1000 * time_ms:.3g} us"
 
 
+def time_of(job: dict[str, Any]) -> str:
+    if job["clock"] == "score" and job["time_ms"] is not None:
+        return f"score {job['time_ms']:.4g}"
+    return milliseconds(job["time_ms"])
+
+
 def duration(seconds: float) -> str:
     minutes, seconds = divmod(round(seconds), 60)
     return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}" if minutes >= 60 else f"{minutes}:{seconds:02}"

@@ -23,7 +23,7 @@ def check_broker(url: str) -> Iterator[Finding]:
 def check_worker(url: str) -> Iterator[Finding]:
     """Runs no kernel, so that a health check does not disturb the timings."""
     host = socket.gethostname()
-    ours = [worker for worker in _workers(url) if worker.worker.rpartition(":")[0] == host]
+    ours = [worker for worker in _workers(url) if worker.worker.partition(":")[0] == host]
     if not ours:
         fix = "Start `farm worker` with this broker, or read its log."
         yield Finding(Verdict.FAILED, host, f"no worker of this host is known to {redacted(url)}", fix)

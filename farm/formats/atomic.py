@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import shutil
 from pathlib import Path
 
 from farm.model.errors import InputError
@@ -11,15 +12,18 @@ def write_atomically(path: Path, content: str | bytes) -> None:
     """Replaces `path`, making its folder if need be. Text is written as UTF-8, line ends untouched."""
     data = content.encode() if isinstance(content, str) else content
     try:
-        if path.exists() and not path.is_file():
-            # A rename would replace /dev/stdout or a pipe, not write to it.
-            path.write_bytes(data)
+        # A rename would replace a pipe, or the file that the output is redirected to, and not write to it.
+        if path == Path("/dev/stdout") or (path.exists() and not path.is_file()):
+            with path.open("ab") as stream:
+                stream.write(data)
             return
         target = path.resolve()
         target.parent.mkdir(parents=True, exist_ok=True)
         draft = target.with_name(f".{secrets.token_hex(8)}.tmp")
         try:
             with draft.open("wb") as file:
+                if target.exists():
+                    shutil.copymode(target, draft)
                 file.write(data)
                 file.flush()
                 os.fsync(file.fileno())

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import pydantic
 
-from farm.formats.clblast_runs import FIX, Header, Run, Time
+from farm.formats.clblast_runs import FIX, Header, Macro, Run, Time
 from farm.formats.documents import parsed, validated
 from farm.model.clblast import FAMILIES, folder_of
 from farm.model.imported import ImportedSeries
@@ -23,12 +23,12 @@ _SCALARS = {"2.00": "2.000000", "2.00+0.50i": "2+0.5i"}
 
 class _Section(Header):
     kernel: str = ""
-    parameter_names: list[str]
+    parameter_names: list[Macro]
     results: list[tuple[str, Time]]
 
     @pydantic.model_validator(mode="after")
     def _check_results(self) -> Self:
-        pattern = re.compile(",".join([r"\s*\d+\s*"] * len(self.parameter_names)))
+        pattern = re.compile(",".join([r"\s*\d{1,19}\s*"] * len(self.parameter_names)))
         for values, _ in self.results:
             if not pattern.fullmatch(values):
                 raise ValueError(f"{values!r} in results is not a whole number for each of parameter_names")

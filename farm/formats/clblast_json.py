@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pydantic
 
-from farm.formats.clblast_runs import FIX, Header, Run, Time
+from farm.formats.clblast_runs import FIX, Header, Macro, Run, Time
 from farm.formats.documents import parsed, validated
 from farm.model.device import Tags
 from farm.model.imported import ImportedSeries
@@ -18,7 +18,7 @@ ORIGIN = "clblast-json"
 
 class _Result(pydantic.BaseModel):
     time: Time
-    parameters: dict[str, int]
+    parameters: dict[Macro, int]
 
 
 class _File(Header):

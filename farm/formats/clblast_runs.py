@@ -26,6 +26,7 @@ _SHORTEST_MS = 1e-6
 """`database.py` divides by the best time."""
 FIX = "mend it, or have CLBlast write the file again"
 Time = Annotated[float, pydantic.Field(allow_inf_nan=False)]
+Macro = Annotated[str, pydantic.Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 _Count = Annotated[int, pydantic.Field(ge=0, lt=2**31)]
 
 
@@ -42,8 +43,10 @@ class Header(pydantic.BaseModel, extra="allow", coerce_numbers_to_str=True):
     device_vendor: str = ""
     platform_vendor: str = ""
     platform_version: str = ""
-    device_core_clock: _Count = 0
-    device_compute_units: _Count = 0
+    device_core_clock: Macro = Annotated[str, pydantic.Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
+_Count = 0
+    device_compute_units: Macro = Annotated[str, pydantic.Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
+_Count = 0
 
     @pydantic.field_validator("*")
     @classmethod

@@ -13,7 +13,8 @@ _Model = TypeVar("_Model", bound=pydantic.BaseModel)
 
 def parsed(data: bytes, path: Path, fix: str) -> Any:
     try:
-        return json.loads(data)
+        # Tuners print a driver's strings as they are, NULs and all.
+        return json.loads(data, strict=False)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: is not whole JSON ({error}); {fix}") from error
 

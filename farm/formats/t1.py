@@ -57,7 +57,8 @@ class _Translation:
             if each.name in self._parameters:
                 raise InputError(f"{path}: two TuningParameters are named '{each.name}'; remove one")
             self._parameters[each.name] = value_list(str(each.values), f"{path}: Values of '{each.name}'")
-        self._conditions = [self._formula(each.expression) for each in document.configuration_space.conditions]
+        conditions = document.configuration_space.conditions
+        self._conditions = [self._formula(each.expression, "Conditions") for each in conditions]
 
     def keys(self) -> dict[str, Any]:
         """Those of a sweep file."""
@@ -86,13 +87,16 @@ class _Translation:
         file, folder = self._kernel.kernel_file, self._path.parent
         return f"../{file}" if not (folder / file).exists() and (folder / ".." / file).exists() else file
 
-    def _formula(self, formula: t1_model.Formula) -> str:
-        """Kernel Tuner's `ProblemSize[0]` and `max(parameter)` become what they stand for."""
+    def _formula(self, formula: t1_model.Formula, field: str) -> str:
+        """Kernel Tuner's `ProblemSize[0]` and `max(parameter)` become what they stand for.
+
+        The sweep would find a mistake too, but could not name the field that it is in.
+        """
 
         def size(match: re.Match[str]) -> str:
             sizes = self._kernel.problem_size
             if int(match[1]) >= len(sizes):
-                raise InputError(f"{self._path}: '{formula}' uses {match[0]}, which ProblemSize lacks")
+                raise InputError(f"{self._path}: {field}: '{formula}' uses {match[0]}, which ProblemSize lacks")
             return f"({sizes[int(match[1])]})"
 
         def extreme(match: re.Match[str]) -> str:
@@ -100,24 +104,26 @@ class _Translation:
             return f"({(max if match[1] == 'max' else min)(numbers)})" if numbers else match[0]
 
         text = re.sub(r"\bProblemSize\[\s*(\d)\s*\]", size, str(formula))
-        return re.sub(r"\b(max|min)\(\s*(\w+)\s*\)", extreme, text)
+        expression = Expression(re.sub(r"\b(max|min)\(\s*(\w+)\s*\)", extreme, text), f"{self._path}: {field}")
+        expression.require_names({*self._parameters, *(name for name in expression.names if "." in name)})
+        return expression.text
 
     def _launch(self) -> dict[str, Any]:
         kernel = self._kernel
-        local = [self._formula(size) for _, size in kernel.local_size]
+        local = [self._formula(size, "LocalSize") for _, size in kernel.local_size]
         defines = {}
         if kernel.problem_size:
             divisors = (kernel.grid_div_x, kernel.grid_div_y, kernel.grid_div_z)
-            groups = [
-                f"ceil_div({size}, {' * '.join(f'({self._formula(each)})' for each in divisor or [block])})"
-                for size, divisor, block in zip([*kernel.problem_size, 1, 1], divisors, local, strict=False)
-            ]
+            groups = []
+            for size, divisor, block in zip([*kernel.problem_size, 1, 1], divisors, local, strict=False):
+                product = " * ".join(f"({self._formula(each, 'GridDiv')})" for each in divisor or [block])
+                groups.append(f"ceil_div({self._formula(size, 'ProblemSize')}, {product})")
             # Kernels written for Kernel Tuner count on the macros that it always defines.
             defines = {"kernel_tuner": "1"}
             for axis, count, block in zip("xyz", groups, local, strict=True):
                 defines |= {f"grid_size_{axis}": count, f"block_size_{axis}": block}
         elif kernel.global_size:
-            groups = [self._formula(size) for _, size in kernel.global_size]
+            groups = [self._formula(size, "GlobalSize") for _, size in kernel.global_size]
         else:
             raise InputError(f"{self._path}: KernelSpecification needs a GlobalSize or a ProblemSize")
         counts_groups = kernel.problem_size or kernel.global_size_type != "OpenCL"
@@ -159,7 +165,7 @@ class _Translation:
             return {**table, "value": argument.fill_value}
         if argument.size is None:
             raise InputError(f"{where}: Size is missing; give the number of elements")
-        size = self._formula(argument.size)
+        size = self._formula(argument.size, f"Size of '{table['name']}'")
         if argument.memory_type == "Local":
             return {**table, "shape": [size, width], "local": True}
         count = Expression(size, f"{where}: Size").value({})

@@ -65,8 +65,8 @@ class _Result(pydantic.BaseModel):
 
 class _Metadata(pydantic.BaseModel):
     timeunit: str = ""
-    kernel_name: str = ""
-    device: str = pydantic.Field(default="", validation_alias=pydantic.AliasChoices("device", "device_name"))
+    kernel_name: str | None = None
+    device: str | None = pydantic.Field(default=None, validation_alias=pydantic.AliasChoices("device", "device_name"))
     problem_size: Any = None
     tunefarm: Identity | None = None
 
@@ -89,7 +89,7 @@ def read(data: bytes, path: Path) -> list[ImportedSeries]:
         for number, result in enumerate(document.results)
     ]
     problem = problem_of(about.problem_size)
-    identity = about.tunefarm or identity_of(path, about.kernel_name, about.device, problem)
+    identity = about.tunefarm or identity_of(path, about.kernel_name or "", about.device or "", problem)
     parameters = list(document.results[0].configuration) if measurements else []
     return [identity.series(ORIGIN, parameters, measurements)]
 

@@ -4,9 +4,11 @@ scikit-learn's builds an array of rows x rows x columns for each gradient. This 
 product, which is what lets a search refit while it keeps a device busy.
 """
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.typing import DTypeLike
 from scipy import linalg, optimize
 
 from farm.search.encoding import Floats
@@ -36,10 +38,10 @@ class Process:
         return np.concatenate([self._centre + cross @ self._weights for cross in self._blocks(x)])
 
     def marginals(self, x: Floats) -> Floats:
-        """The rows' means, and their variances."""
-        parts = []
-        for cross in self._blocks(x):
-            explained = cross @ self._whiten
+        """The rows' means, and their variances. Single precision halves the cost, and is enough to rank them."""
+        parts, whiten = [], self._whiten.astype(np.float32)
+        for cross in self._blocks(x, np.float32):
+            explained = cross @ whiten
             variance = self._variance - np.einsum("ij,ij->i", explained, explained)
             parts.append([self._centre + cross @ self._weights, variance * self._spread**2])
         return np.hstack(parts)
@@ -51,14 +53,17 @@ class Process:
         covariance = self._kernel(scaled, scaled) - explained @ explained.T + self._noise * np.eye(len(x))
         return np.asarray(covariance * self._spread**2)
 
-    def _blocks(self, x: Floats) -> Iterator[Floats]:
+    def _blocks(self, x: Floats, dtype: DTypeLike = np.float64) -> Iterator[Floats]:
         """The covariances with the known rows, in pieces that stay in the processor's cache."""
-        pieces = np.array_split(x / self._lengths, 1 + len(x) * len(self._x) // _BLOCK)
-        return (self._kernel(piece, self._x) for piece in pieces)
+        known = self._x.astype(dtype)
+        pieces = np.array_split((x / self._lengths).astype(dtype), 1 + len(x) * len(known) // _BLOCK)
+        return (self._kernel(piece, known) for piece in pieces)
 
     def _kernel(self, a: Floats, b: Floats) -> Floats:
         distance = _distances(a, b)
-        return np.asarray((1 + distance) * np.exp(np.log(self._variance) - distance))
+        covariance = np.exp(math.log(self._variance) - distance)
+        covariance *= np.add(distance, 1, out=distance)
+        return np.asarray(covariance)
 
 
 def fit_settings(x: Floats, y: Floats) -> Floats:

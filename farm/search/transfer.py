@@ -14,6 +14,7 @@ from farm.sweep.space import Points, Space
 
 _MODEL_ROWS = 200
 _FIT_ROWS = 100
+_KEPT_POINTS = 2**17
 _WINNERS = 32
 _COMPLETIONS = 8
 """How many ways a winner's missing parameters are filled in."""
@@ -37,11 +38,12 @@ class Source:
 
     def speeds(self, points: Points) -> Floats:
         """Each point's share of the best speed there: as measured, or else as predicted."""
-        digits = self._space.digits(points)
-        keys = self._space.from_digits(digits * self._is_shared)
+        keys = self._space.from_digits(self._space.digits(points) * self._is_shared)
         nearest = np.searchsorted(self._points, keys).clip(max=len(self._points) - 1)
         speed, unknown = self._speeds[nearest], self._points[nearest] != keys
-        speed[unknown] = self._model.mean(self._encoding(digits[unknown], self._shared)).clip(0, 1)
+        if unknown.any():
+            new, which = np.unique(keys[unknown], return_inverse=True)
+            speed[unknown] = self._predict(new)[which]
         return np.asarray(speed)
 
     def winners(self, random: np.random.Generator) -> Points:
@@ -49,6 +51,14 @@ class Source:
         digits = np.repeat(self._winners, _COMPLETIONS, axis=0)
         guesses = random.integers(self._space.radices, size=digits.shape)
         return self._space.from_digits(np.where(self._is_shared, digits, guesses))
+
+    def _predict(self, keys: Points) -> Floats:
+        """A search asks for the same points round after round, so the answers join the measured ones."""
+        speed = self._model.mean(self._encoding(self._space.digits(keys), self._shared)).clip(0, 1)
+        if len(self._points) < _KEPT_POINTS:
+            places = np.searchsorted(self._points, keys)
+            self._points, self._speeds = np.insert(self._points, places, keys), np.insert(self._speeds, places, speed)
+        return np.asarray(speed)
 
 
 def source_of(results: Sequence[Result], space: Space, encoding: Encoding) -> Source | None:

@@ -77,7 +77,7 @@ def descent(lines: Sequence[tuple[Times, Times]], *, is_timed: bool) -> Chart | 
     y = _time_scale(
         min(each[1][-1] for each in steps.values()), max(each[1][0] for each in steps.values()), BOTTOM, TOP
     )
-    unit, size = next(each for each in (("h", 3600), ("min", 60), ("s", 1)) if x.high >= 5 * each[1] or each[1] == 1)
+    unit, size = ("h", 3600) if x.high > 5 * 3600 else ("min", 60) if x.high > 5 * 60 else ("s", 1)
     clock = Scale(0, x.high / size, LEFT, RIGHT)
     drawn = []
     for number, (at, best_ms, end) in steps.items():

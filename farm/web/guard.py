@@ -69,6 +69,8 @@ class Guard:
         refusal = self._refusal(request)
         if not refusal and int(request.headers.get("content-length", 0)) > limit:
             refusal = JSONResponse({"detail": too_large}, 413)
+        if not refusal and (b"%00" in scope["query_string"] or "\0" in scope["path"]):
+            refusal = JSONResponse({"detail": "the address holds a NUL character"}, 400)
         await (refusal or self._app)(scope, receive_within_limit, send_with_headers)
 
     def _refusal(self, request: Request) -> Response | None:

@@ -47,6 +47,18 @@ def test_every_precision_that_the_device_has(farm):
     assert verdicts == dict.fromkeys(("32", "64", "3232", "6464"), "passed")
 
 
+def test_a_farm_tunes_the_second_stage_of_xdot_after_the_first(networked_farm):
+    networked_farm.serve()
+    networked_farm.worker()
+    summaries = networked_farm.json(
+        "submit", "clblast:xdot", "--precision=32", "--wait", *sets(n=4099, WGS1=32, WGS2=32)
+    )
+    bests = [best for each in summaries for best in each["best"]]
+    assert [best["kernel"] for best in bests] == ["xdot_1", "xdot_2"]
+    assert all(best["verified"] and best["time_ms"] <= best["shipped_ms"] for best in bests)
+    assert networked_farm.json("lookup", "Xdot")["parameters"] == bests[0]["parameters"] | bests[1]["parameters"]
+
+
 def test_a_winner_that_fails_in_the_library_is_struck_out(farm):
     farm.run("tune", "clblast:xdot_1", "--precision=32", *sets(n=4096, WGS1=256))
     # The library takes this value, and its reduction then drops a third of the terms.

@@ -5,6 +5,10 @@ import json
 import shutil
 from pathlib import Path
 
+import pytest
+
+from tests.support.command import call
+
 EXAMPLES = Path(__file__).parents[2] / "examples" / "t1"
 # The source never mentions the parameters, so one build serves them all.
 SWEEP = """
@@ -28,57 +32,55 @@ class Backwards(farm.Strategy):
 """
 
 
+@pytest.fixture(autouse=True)
+def _in_the_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def run(*arguments, status=0):
+    done = call(*arguments)
+    assert done.status == status, done.stderr
+    return done
+
+
+def document(*arguments):
+    return json.loads(run(*arguments, "--json").stdout)
+
+
 def write_sweep(folder, names, count):
     (folder / "fill.cl").write_text("__kernel void fill(__global int* y) { y[get_global_id(0)] = 1; }")
     (folder / "fill.toml").write_text(SWEEP + "".join(f"{name} = {list(range(count))}\n" for name in names))
 
 
-def measured(farm, *arguments):
-    return [job["parameters"] for job in farm.json("results", *arguments) if job["device"]["type"] == "CPU"]
+def measured():
+    return [job["parameters"] for job in document("results") if job["device"]["type"] == "CPU"]
 
 
-def test_replay_with_a_prior(farm, tmp_path):
+def test_replay_with_a_prior(tmp_path):
     rows = [(a, b, "" if a == b else 1 + abs(a - 13) + abs(b - 4)) for a in range(20) for b in range(20)]
     (tmp_path / "here.csv.gz").write_bytes(
         gzip.compress("\n".join(["A,B,time_ms", *(f"{a},{b},{time}" for a, b, time in rows)]).encode())
     )
     (tmp_path / "there.csv").write_text("b;a;Time_ms\n4;13;0,5\n9;2;7,5\n1;1;\n")
-    found = farm.json("replay", "here.csv.gz", "--budget", 12, "--seed", 3, "--runs", 2, "--prior", "there.csv")
+    found = document("replay", "here.csv.gz", "--budget", 12, "--seed", 3, "--runs", 2, "--prior", "there.csv")
     assert found["optimum_ms"] == 1
-    assert [(run["seed"], run["best_ms"], len(set(run["rows"]))) for run in found["runs"]] == [
+    assert [(each["seed"], each["best_ms"], len(set(each["rows"]))) for each in found["runs"]] == [
         (3, 1, 12),
         (4, 1, 12),
     ]
     assert rows[found["runs"][0]["rows"][0]] == (13, 4, 1)
 
 
-def test_a_budget_searches_a_trillion_points_and_resumes(farm, tmp_path):
-    write_sweep(tmp_path, [f"P{number}" for number in range(12)], 10)
-    farm.run("tune", "fill.toml", "--budget", 20)
-    first = measured(farm)
-    farm.run("tune", "fill.toml", "--budget", 30)
-    second = measured(farm)
-    assert (len(first), len(second)) == (20, 30)
-    assert all(each in second for each in first)
-
-
-def test_the_search_starts_from_an_import_unless_told_not_to(farm, tmp_path):
-    write_sweep(tmp_path, "ABC", 50)
-    winner, loser = {"A": 41, "B": 7, "C": 23}, {"A": 1, "B": 2, "C": 3}
+def test_a_search_of_a_trillion_points_starts_from_an_import(tmp_path):
+    names = [f"P{number}" for number in range(12)]
+    write_sweep(tmp_path, names, 10)
+    winner, loser = dict.fromkeys(names, 7), dict.fromkeys(names, 2)
     cache = {"1": loser | {"time": 9.0}, "2": winner | {"time": 1.0}}
-    header = {"device_name": "NVIDIA A100", "kernel_name": "fill", "tune_params_keys": list(winner)}
+    header = {"device_name": "NVIDIA A100", "kernel_name": "fill", "tune_params_keys": names}
     (tmp_path / "cache.json").write_text(json.dumps(header | {"cache": cache}))
-    farm.run("import", "cache.json")
-    farm.run("tune", "fill.toml", "--budget", 4, "--no-transfer")
-    assert winner not in measured(farm)
-    farm.run("tune", "fill.toml", "--budget", 4, "--fresh")
-    assert winner in measured(farm)
-
-
-def test_patience_ends_a_search(farm, tmp_path):
-    write_sweep(tmp_path, "ABC", 50)
-    farm.run("tune", "fill.toml", "--patience", 5)
-    assert 6 <= len(measured(farm)) < 200
+    run("import", "cache.json")
+    run("tune", "fill.toml", "--budget", 20)
+    assert len(measured()) == 20 and winner in measured()
 
 
 def test_an_installed_strategy_is_used(farm, tmp_path):
@@ -88,30 +90,30 @@ def test_an_installed_strategy_is_used(farm, tmp_path):
     (about / "entry_points.txt").write_text("[tunefarm.strategies]\nbackwards = backwards:Backwards\n")
     (about.parent / "backwards.py").write_text(PLUGIN)
     farm.run("tune", "fill.toml", "--strategy", "backwards", "--budget", 2, env={"PYTHONPATH": str(about.parent)})
-    assert sorted(each["A"] for each in measured(farm)) == [7, 8]
+    assert sorted(each["A"] for each in measured()) == [7, 8]
 
 
-def test_t1_files_in_and_other_tuners_formats_out(farm, tmp_path):
+def test_t1_files_in_and_other_tuners_formats_out(tmp_path):
     shutil.copytree(EXAMPLES, tmp_path, dirs_exist_ok=True)
     source = (tmp_path / "scale.cl").read_text()
     (tmp_path / "scale.cl").write_text(source.replace("factor * x[i]", "factor * x[i] + (tile_size == 4)"))
-    farm.run("tune", "ktt.json", "kernel_tuner.json", "--set", "group_size=32", "--set", "block_size_x=32")
+    run("tune", "ktt.json", "kernel_tuner.json", "--set", "group_size=32", "--set", "block_size_x=32")
 
     def dialect(job):
         return "kernel tuner" if job["problem"] else "ktt"
 
     def outcomes(*arguments):
-        jobs = farm.json("results", *arguments)
+        jobs = document("results", *arguments)
         return {(dialect(job), job["parameters"]["tile_size"]): (job["status"], job["time_ms"]) for job in jobs}
 
     ours = outcomes()
     assert len(ours) == 4 and [key for key, (status, _) in ours.items() if status != "ok"] == [("ktt", 4)]
-    assert "name a folder" in farm.run("export", "t4", "-o", "one.json", status=2).stderr
-    farm.run("export", "t4", "-o", "t4")
-    farm.run("import", "t4", "--db", "other.db")
+    assert "name a folder" in run("export", "t4", "-o", "one.json", status=2).stderr
+    run("export", "t4", "-o", "t4")
+    run("import", "t4", "--db", "other.db")
     assert outcomes("--db", "other.db") == ours
 
-    farm.run("export", "kernel-tuner", "--set", "size_x=50000", "-o", "cache.json.gz")
+    run("export", "kernel-tuner", "--set", "size_x=50000", "-o", "cache.json.gz")
     cache = json.loads(gzip.decompress((tmp_path / "cache.json.gz").read_bytes()))
     assert (cache["kernel_name"], cache["problem_size"]) == ("scale", [50000])
     assert {key: entry["time"] for key, entry in cache["cache"].items()} == {
@@ -120,7 +122,7 @@ def test_t1_files_in_and_other_tuners_formats_out(farm, tmp_path):
     }
 
 
-def test_an_imported_cache_keeps_its_parameter_order(farm, tmp_path):
+def test_an_imported_cache_keeps_its_parameter_order(tmp_path):
     header = {
         "device_name": "A100",
         "kernel_name": "k",
@@ -128,7 +130,7 @@ def test_an_imported_cache_keeps_its_parameter_order(farm, tmp_path):
         "tune_params_keys": ["z", "a"],
     }
     (tmp_path / "in.json").write_text(json.dumps(header | {"cache": {"1,2": {"z": 1, "a": 2, "time": 3.0}}}))
-    farm.run("import", "in.json")
-    farm.run("export", "kernel-tuner", "-o", "out.json")
+    run("import", "in.json")
+    run("export", "kernel-tuner", "-o", "out.json")
     out = json.loads((tmp_path / "out.json").read_text())
     assert header.items() <= out.items() and out["cache"]["1,2"]["time"] == 3

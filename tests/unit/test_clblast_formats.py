@@ -141,6 +141,7 @@ def test_database_json_joins_stages_and_import_parts_them():
     [
         ('"time": 1.000', '"time": NaN', r"results\[0\].time"),
         ('"VW": 1', '"VW": "wide"', r"results\[0\].parameters.VW"),
+        ('"VW": 1', '"V W": 1', r"results\[0\].parameters.V W"),
         ('"clblast_device_vendor"', '"maker"', "clblast_device_vendor: Field required"),
         ("  ]\n}", "", "is not whole JSON"),
     ],

@@ -89,6 +89,7 @@ def test_the_tightest_budget_holds(load):
         ({"Language": "CUDA", "LocalSize": None}, "Language is CUDA"),
         ({"KernelFile": "gone.cl"}, "cannot read .*gone.cl"),
         ({"LocalSize": {"Y": "1"}}, "KernelSpecification.LocalSize.X"),
+        ({"LocalSize": {"X": "group_sise"}}, "LocalSize: .* did you mean 'group_size'"),
         ({"GlobalSize": None}, "needs a GlobalSize or a ProblemSize"),
         ({"x": {"Type": "custom"}}, "argument 'x': .* 'custom'"),
         ({"x": {"FillType": "Script"}}, r"Arguments\[1\].FillType"),

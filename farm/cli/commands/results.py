@@ -73,7 +73,7 @@ def _row(job: dict[str, Any]) -> tuple[str, ...]:
         wording.device_name(job["device"]),
         describe(job["parameters"]),
         "unverified" if is_ok and not job["verified"] else job["status"],
-        wording.milliseconds(job["time_ms"]),
+        wording.time_of(job),
         job["revision"][:7] or job["origin"],
         wording.throughput(job) if is_ok else "".join(wording.gist(job["message"])[:1]),
     )

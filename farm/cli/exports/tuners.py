@@ -6,6 +6,7 @@ import typer
 
 from farm.cli import options
 from farm.cli.commands.lookup import parse_sizes
+from farm.cli.download import download
 from farm.cli.output import notice
 from farm.database.selection import Selection
 from farm.formats.atomic import write_atomically
@@ -25,8 +26,11 @@ def tuner(
         list[str] | None, typer.Option("--set", metavar="NAME=V", help="Only problems of this size.")
     ] = None,
     db: options.Db = options.DEFAULT_DB,
+    server: options.Server = None,
     broker: options.UnusedBroker = None,
 ) -> None:
+    if server:
+        return download(context)
     from farm.api import tuner_files
     from farm.formats import kernel_tuner, t4
     from farm.store.connection import Store

@@ -61,8 +61,8 @@ def _results(site: Site, path: str, series: pd.DataFrame, choice: Choice) -> dic
     if series.empty:
         return {"chosen": None}
     snapshot = site.snapshot
-    number = choice.series if choice.series in series.index else int(series.index[0])
-    chosen = {"id": number, **series.loc[number].to_dict()}
+    number = choice.series if choice.series and choice.series in series.index else int(series.index[0])
+    chosen: dict[Any, Any] = {"id": number, **series.loc[number].to_dict()}
 
     def link(**changes: Any) -> str | None:
         return site.link(path, **asdict(choice) | {"series": number, "page": None} | changes)

@@ -1,0 +1,61 @@
+import numpy as np
+import pandas as pd
+
+from farm.aggregate.changes import portability
+from farm.api.databases import database
+from farm.database.selection import Selection
+from farm.model.measurement import Purpose
+from farm.store.connection import Store
+from farm.web.snapshot import Mirror
+from tests.support import made_up
+from tests.support.made_up import gpu
+
+
+def test_an_updated_snapshot_equals_a_new_one_and_the_export(store_location):
+    with Store(store_location, create=True) as store:
+        mirror = Mirror(store)
+        assert mirror.snapshot().records == {}
+        (first,) = made_up.sweep(store, {gpu("one"): {(1, 1): 1.0, (2, 1): 2.0}}, kernel="a", entry="Both")
+        steps = [
+            lambda: made_up.sweep(store, {gpu("one"): {(1, 1): 0.5}, gpu("two"): {}}, kernel="b", entry="Both"),
+            lambda: made_up.sweep(store, {gpu("two"): {(1, 1): "error: no"}}, kernel="c"),
+            lambda: made_up.measure(store, first, {(1, 1): 3.0, (2, 1): 0.25}, Purpose.FINAL),
+            lambda: made_up.sweep(store, {gpu("one"): {(4, 4): 9.0}}, kernel="a", entry="Both", edit=1),
+            # Going back to a revision measures nothing, and yet changes the winner.
+            lambda: made_up.sweep(store, {gpu("one"): {}}, kernel="a", entry="Both"),
+        ]
+        for step in steps:
+            mirror.snapshot()
+            step()
+            updated, new = mirror.snapshot(), Mirror(store).snapshot()
+
+            pd.testing.assert_frame_equal(*(each.jobs.sort_values("id", ignore_index=True) for each in (updated, new)))
+            assert updated.changes == new.changes
+            held = [record for name in sorted(updated.records) for record in updated.records[name]]
+            assert held == database(store, Selection())
+        assert mirror.snapshot() is updated
+
+
+def test_a_measurement_that_commits_after_a_later_one_is_not_missed(postgres):
+    with Store(postgres.new_database(), create=True) as store:
+        (series,) = made_up.sweep(store, {gpu("one"): {(1, 1): 5.0}})
+        mirror = Mirror(store)
+        with store.writing() as slow:
+            made_up.insert(slow, series, {(2, 1): 1.0})
+            made_up.measure(store, series, {(4, 1): 3.0})
+            assert len(mirror.snapshot().measurements) == 2
+
+        assert mirror.snapshot().measurements["time_ms"].tolist() == [5, 1, 3]
+
+
+def test_portability_tells_slow_from_failed_from_untried(tmp_path):
+    times = {
+        gpu("one"): {(1, 1): 1.0, (2, 1): 3.0, (4, 1): "error: no"},
+        gpu("two"): {(1, 1): 20.0, (2, 1): 10.0},
+        gpu("three"): {(4, 1): 7.0},
+    }
+    with Store(tmp_path / "farm.db", create=True) as store:
+        devices = made_up.sweep(store, times)
+        matrix = portability(Mirror(store).snapshot().jobs, devices)
+
+    np.testing.assert_equal(matrix.to_numpy(), [[1, 2, np.nan], [3, 1, np.nan], [np.inf, np.nan, 1]])

@@ -1,0 +1,145 @@
+"""Strategies that learn, under a coordinator with a scripted fleet."""
+
+import threading
+
+import pytest
+
+from farm.coordinator import coordinator, proposers
+from farm.model.measurement import Purpose, Status
+from farm.model.progress import State
+from farm.model.settings import Settings
+from farm.search.exhaustive import Exhaustive
+from farm.search.registry import find_strategy
+from farm.store import sweeps
+from farm.store.connection import Store
+from tests.support.scripted import ScriptedFarm, jobs_of
+from tests.support.servers import until
+
+JOBS, WINNER = 5000, 3141
+
+
+@pytest.fixture
+def farm(tmp_path, monkeypatch):
+    monkeypatch.setenv("FARM_LEASE", "1000")
+    monkeypatch.setattr(coordinator, "_SURVEY_SECONDS", -1)
+    with Store(tmp_path / "farm.db", create=True) as store:
+        farm = ScriptedFarm(store)
+        farm.fleet.join("w", slots=100)
+        yield farm
+
+
+@pytest.fixture
+def install(monkeypatch):
+    def install(strategy):
+        monkeypatch.setattr(proposers, "find_strategy", lambda name: strategy if name == "own" else find_strategy(name))
+
+    return install
+
+
+class InOrder(Exhaustive):
+    learns = True
+
+
+def valley(job):
+    return Status.CRASHED if job < 1000 else 1 + abs(job - WINNER)
+
+
+def run(farm, sweep, outcome=valley, worker="w"):
+    """Answers the batches, the newest first, until the sweep is over. Returns the jobs searched, as sent."""
+    searched = []
+
+    def is_over():
+        for _ in range(10):
+            farm.step()
+            batches = list(iter(lambda: farm.fleet.take(worker), None))
+            searched.extend(job for each in batches if each.ticket.purpose == Purpose.SEARCH for job in jobs_of(each))
+            for batch in reversed(batches):
+                farm.fleet.finish(worker, batch, outcome)
+        return sweeps.get(farm.store, sweep).state.is_over
+
+    until(is_over, what="the sweep's end")
+    return searched
+
+
+def search(farm, outcome=valley, worker="w", keys=None, **settings):
+    return run(farm, farm.submit(settings=Settings(**settings), **{"jobs": JOBS} | (keys or {})), outcome, worker)
+
+
+def test_a_budget_counts_failures_and_a_larger_one_goes_on_from_the_store(farm):
+    first = search(farm, budget=30)
+    farm.restart()
+    second = search(farm, budget=60)
+    assert (len(first), len(second), len({*first, *second})) == (30, 30, 60)
+    assert min(first) < 1000 and min(abs(job - WINNER) for job in first + second) < 20
+    assert search(farm, budget=60) == []
+
+
+@pytest.mark.parametrize(
+    ("device", "keys"),
+    [("B", {}), ("A", {"problem": {"n": 2}}), ("A", {"options": ["-DNEW"]})],
+    ids=["device", "problem", "revision"],
+)
+@pytest.mark.parametrize("transfer", [True, False])
+def test_the_search_starts_from_the_winner_elsewhere(farm, device, keys, transfer):
+    search(farm, keys={"parameters": {"JOB": [0, 2000, WINNER, 4000]}})
+    farm.fleet.die("w")
+    farm.fleet.join("next", device)
+    searched = search(farm, worker="next", keys=keys, budget=4, transfer=transfer)
+    assert (WINNER in searched) == transfer
+
+
+def test_patience_counts_from_the_last_improvement_even_in_stored_results(farm):
+    farm.fleet.join("w", slots=1)
+    times = {0: 9, 30: 5}
+    assert len(search(farm, lambda job: times.get(job, 10), strategy="exhaustive", budget=35)) == 35
+    more = search(farm, lambda job: 10, strategy="guided", patience=20)
+    assert 16 <= len(more) <= 16 + 10
+
+
+def test_it_works_only_as_far_ahead_as_results_come(farm, install, monkeypatch):
+    monkeypatch.setattr(proposers, "_LEAD_SECONDS", 1000)
+    install(InOrder)
+    farm.submit(settings=Settings(strategy="own", seconds=1000), jobs=JOBS)
+    in_flight = []
+
+    def has_sent(count):
+        farm.step()
+        in_flight.extend(iter(lambda: farm.fleet.take("w"), None))
+        return sum(len(batch.jobs) for batch in in_flight) >= count
+
+    for window in (8, 8, 16, 32):
+        until(lambda window=window: has_sent(window), what="a full window")
+        farm.step(20)
+        assert not has_sent(window + 1)
+        while in_flight:
+            farm.fleet.finish("w", in_flight.pop())
+
+
+def test_a_strategy_that_is_long_in_thought_holds_up_no_other_sweep(farm, install):
+    woken = threading.Event()
+
+    class Slow(InOrder):
+        def ask(self, n):
+            woken.wait()
+            return super().ask(n)
+
+    install(Slow)
+    slow = farm.submit("slow", Settings(strategy="own", budget=3))
+    assert len(search(farm, budget=12)) == 12
+    woken.set()
+    assert run(farm, slow, lambda job: 1) == [0, 1, 2]
+
+
+@pytest.mark.parametrize(
+    ("ask", "message"),
+    [
+        (lambda self, n: [{"JOB": 1 // 0}], "ZeroDivisionError"),
+        (lambda self, n: [{"JOB": 1}], "twice"),
+        (lambda self, n: [{"JOB": -1}], "not in the space"),
+    ],
+)
+def test_a_faulty_strategy_fails_its_sweep(farm, install, ask, message):
+    install(type("Faulty", (InOrder,), {"ask": ask}))
+    run(farm, sweep := farm.submit(settings=Settings(strategy="own", budget=9)))
+    stored = sweeps.get(farm.store, sweep)
+    assert stored.state == State.FAILED and message in stored.note

@@ -1,0 +1,81 @@
+import contextlib
+import signal
+import subprocess
+import sys
+import threading
+
+import pytest
+
+from tests.support.servers import until
+from workers.turns import turn
+
+HOLD = "from workers.turns import turn\nwith turn('card'):\n print(flush=True)\n input()"
+
+
+@pytest.fixture(autouse=True)
+def locks(tmp_path, monkeypatch):
+    monkeypatch.setenv("FARM_LOCK_DIR", str(tmp_path))
+    # No turn goes stale within a test's time limit.
+    monkeypatch.setenv("FARM_LEASE", "1000")
+
+
+@pytest.fixture
+def ask(tmp_path):
+    """Queues a thread, which adds its name to `order` in its turn."""
+
+    def ask(name, order, *, shared=False):
+        def work():
+            with turn("card", shared=shared):
+                order.append(name)
+
+        waiting = len(list(tmp_path.glob("*/[0-9]*")))
+        thread = threading.Thread(target=work, daemon=True)
+        thread.start()
+        until(lambda: len(list(tmp_path.glob("*/[0-9]*"))) > waiting)
+        return thread
+
+    return ask
+
+
+@contextlib.contextmanager
+def holder():
+    with subprocess.Popen([sys.executable, "-c", HOLD], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        try:
+            assert process.stdout.readline()
+            yield process
+        finally:
+            process.kill()
+
+
+def test_turns_come_in_the_order_asked_for(ask, tmp_path):
+    order = []
+    with turn("card", shared=True):
+        threads = [ask(number, order, shared=number % 2 == 1) for number in range(6)]
+        order.append("holder")
+    for thread in threads:
+        thread.join()
+    assert order == ["holder", *range(6)]
+    assert not list(tmp_path.glob("*/*"))
+
+
+def test_shared_turns_and_other_hardware_do_not_wait(tmp_path):
+    with turn("card", shared=True), turn("card", shared=True), turn("another card"):
+        assert len(list(tmp_path.glob("*/*"))) == 3
+
+
+def test_a_dead_holder_holds_nobody_up(ask, tmp_path):
+    order = []
+    with holder():
+        thread = ask("waiter", order)
+        order.append("death")
+    thread.join()
+    assert order == ["death", "waiter"]
+    assert not list(tmp_path.glob("*/*"))
+
+
+def test_a_frozen_holder_holds_nobody_up(monkeypatch):
+    monkeypatch.setenv("FARM_LEASE", "0.4")
+    with holder() as process:
+        process.send_signal(signal.SIGSTOP)
+        with turn("card"):
+            assert process.poll() is None
