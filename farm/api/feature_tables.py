@@ -13,8 +13,7 @@ from farm.aggregate import bare, labelled, runs
 from farm.aggregate.bests import OURS, current, standings
 from farm.analysis.features import kernel_features
 from farm.analysis.parsers import Source, analyse
-from farm.analysis.spirv.compile import CompileError, Program
-from farm.analysis.spirv.compile import portable_options
+from farm.analysis.spirv.compile import CompileError, Program, portable_options
 from farm.analysis.spirv.shares import opcode_shares
 from farm.analysis.syntax import SourceError
 from farm.model.errors import FarmError, InputError

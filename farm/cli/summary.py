@@ -61,9 +61,7 @@ def _merits(best: dict[str, Any]) -> tuple[str, str]:
     rivals = ((best["median_ms"], "the median configuration"), (best["shipped_ms"], "the shipped parameters"))
     gains = (f"{time_ms / best['time_ms']:.2f}x as fast as {name}" for time_ms, name in rivals if time_ms)
     verdict = "verified" if best["verified"] else "UNVERIFIED"
-    return ", ".join(
-        filter(None, [wording.time_of(best), wording.throughput(best), verdict])
-    ), ", ".join(gains)
+    return ", ".join(filter(None, [wording.time_of(best), wording.throughput(best), verdict])), ", ".join(gains)
 
 
 def print_profile(seconds: Mapping[str, float], total: float) -> None:

@@ -43,10 +43,8 @@ class Header(pydantic.BaseModel, extra="allow", coerce_numbers_to_str=True):
     device_vendor: str = ""
     platform_vendor: str = ""
     platform_version: str = ""
-    device_core_clock: Macro = Annotated[str, pydantic.Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
-_Count = 0
-    device_compute_units: Macro = Annotated[str, pydantic.Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
-_Count = 0
+    device_core_clock: _Count = 0
+    device_compute_units: _Count = 0
 
     @pydantic.field_validator("*")
     @classmethod
