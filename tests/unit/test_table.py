@@ -20,7 +20,7 @@ def read(tmp_path, content, **options):
     "content",
     [
         CLEAN,
-        gzip.compress(CLEAN.encode()),
+        gzip.compress(CLEAN.encode(), mtime=0),
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace(",", "\t"),
         "name;N;time_ms\na b;1.024;1,5\nc;2;\n",
@@ -46,7 +46,7 @@ def test_a_table_as_people_save_it(tmp_path, content):
         ("a,a,time_ms\n1,2,3\n", "2 columns named 'a'"),
         ("\n\n", "is empty"),
         (CLEAN.encode("utf-16"), "save it as CSV in UTF-8"),
-        (gzip.compress(CLEAN.encode())[:-12], "cannot be read"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cannot be read"),
         (b"PAR1 cut", "not a whole Parquet file"),
     ],
 )

@@ -71,7 +71,7 @@ def t4_text(metadata=None, **result):
 
 @pytest.mark.parametrize(
     "content",
-    [CACHE, gzip.compress(CACHE.encode()), "\ufeff" + CACHE.replace("\n", "\r\n"), HEADER + ENTRIES + ","],
+    [CACHE, gzip.compress(CACHE.encode(), mtime=0), "\ufeff" + CACHE.replace("\n", "\r\n"), HEADER + ENTRIES + ","],
     ids=["plain", "gzipped", "windows", "open"],
 )
 def test_reads_a_cache(read, content):
