@@ -86,7 +86,7 @@ def fill(store: Store, count: int, devices: int, kernels: int) -> None:
         for own in series.enrol(store, sweep, wanted, ()):
             for start in range(0, each, 50_000):
                 write(store, own.id, points[start : start + 50_000], rng)
-        sweeps.move(store, sweep, State.QUEUED, State.DONE)
+        sweeps.move(store, sweeps.get(store, sweep), State.DONE)
 
 
 @contextmanager

@@ -33,7 +33,7 @@ def sweep(store, times, *, kernel="copy", edit=0, entry=None):
     for own, outcomes in zip(enrolled, times.values(), strict=True):
         measure(store, own.id, outcomes)
         series.finish(store, own)
-    sweeps.move(store, number, State.QUEUED, State.DONE)
+    sweeps.move(store, sweeps.get(store, number), State.DONE)
     return [own.id for own in enrolled]
 
 
