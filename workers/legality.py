@@ -3,8 +3,6 @@
 import math
 import re
 
-import numpy as np
-
 from farm.model.device import Limits
 from farm.model.job import Argument, Job, Launch, Workload
 from farm.model.measurement import Measurement, Status, failure
@@ -74,7 +72,7 @@ def _misfit(argument: Argument, parameter: Parameter) -> str:
         )
     if argument.role == "local" or not (c_type := _C_TYPE.fullmatch(parameter.type)):
         return ""
-    dtype = np.dtype(argument.type)
+    dtype = argument.dtype
     is_float, size = c_type[2] in ("half", "float", "double"), _BYTES[c_type[2]]
     fits = is_float == (dtype.kind in "fc") and size == dtype.itemsize // (2 if dtype.kind == "c" else 1)
     # Raw bytes and the bits of a half are common, and meant, ways to see a buffer as something else.

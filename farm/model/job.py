@@ -2,12 +2,13 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import Any, Literal
-
-import numpy as np
+from typing import TYPE_CHECKING, Any, Literal
 
 from farm.model.measurement import Purpose
 from farm.model.values import Value, parse
+
+if TYPE_CHECKING:
+    import numpy as np
 
 MAX_BATCH_JOBS = 128
 KERNEL_KIND = "kernel"
@@ -33,8 +34,15 @@ class Argument:
         return self.blob is not None or self.fill is not None
 
     @property
+    def dtype(self) -> "np.dtype[Any]":
+        # Late, so that `farm tune` has started its drivers before it spends time on numpy.
+        import numpy as np
+
+        return np.dtype(self.type)
+
+    @property
     def nbytes(self) -> int:
-        return math.prod(self.shape) * np.dtype(self.type).itemsize
+        return math.prod(self.shape) * self.dtype.itemsize
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
