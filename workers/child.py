@@ -11,7 +11,7 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
@@ -34,10 +34,11 @@ class ChildLostError(Exception):
 
 
 class Child:
-    def __init__(self, module: str) -> None:
+    def __init__(self, module: str, defaults: Mapping[str, str] = {}) -> None:
+        """`defaults` are environment variables that the user's own override."""
         self._connection, theirs = Pipe()
         self._stderr = os.fdopen(os.memfd_create("stderr"), "rb")
-        environment = {name: value for name, value in os.environ.items() if name not in _SECRETS}
+        environment = {name: value for name, value in {**defaults, **os.environ}.items() if name not in _SECRETS}
         paths = [*filter(None, [os.environ.get("PYTHONPATH")]), str(Path(__file__).parent.parent)]
         environment |= {
             "PYTHONPATH": os.pathsep.join(paths),

@@ -1,37 +1,34 @@
 """The builders of a host, and the queue of programs that they work through."""
 
-import contextlib
 import functools
 import os
 import threading
 from collections import deque
 from collections.abc import Hashable, Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from farm.model.environment import number
 from farm.model.job import Job
 from farm.model.source import with_macros
 from farm.model.stopwatch import Stopwatch
-from farm.model.values import fingerprint
+from workers.building.builder import Builder
 from workers.building.packing import Packer, suffix
 from workers.building.variants import Source
-from workers.child import Child, ChildLostError
-from workers.messages import BUILD_SECONDS, Located, Program
+from workers.messages import Located, Program
 from workers.turns import turn
 
 _VARIANTS_KEPT = 4096
 _PACK = 8
-_WARMING_AT_ONCE = 4
+_WARMING_AT_ONCE = 3
 
 Built = Future[tuple[Program, str]]
 """A program, with the suffix of this variant's kernels in it."""
 
 
 def builder_count() -> int:
-    """On a larger host, one core is left to the runner."""
-    cores = len(os.sched_getaffinity(0))
-    return max(1, int(number("FARM_BUILDERS", cores if cores <= 4 else min(cores - 1, 32))))
+    """One for each core: they run at a low priority, so the runner does not wait for them."""
+    return max(1, int(number("FARM_BUILDERS", min(len(os.sched_getaffinity(0)), 32))))
 
 
 @dataclass(frozen=True)
@@ -64,9 +61,9 @@ class BuildPool:
         self._unpackable: set[_Family] = set()
         self._pack = int(number("FARM_PACK", _PACK))
         # NVIDIA makes contexts by turns, so that many at once would all come last, the runner's among them.
-        self._warming = threading.Semaphore(int(number("FARM_WARM", _WARMING_AT_ONCE)))
+        self._warming = threading.Semaphore(_WARMING_AT_ONCE)
         self._closed = False
-        self._builders = [_Builder() for _ in range(builder_count() if has_builders else 0)]
+        self._builders = [Builder() for _ in range(builder_count() if has_builders else 0)]
 
     @property
     def size(self) -> int:
@@ -125,7 +122,7 @@ class BuildPool:
             del self._variants[next(iter(self._variants))]
         return known
 
-    def _work(self, builder: "_Builder", devices: Sequence[Located]) -> None:
+    def _work(self, builder: Builder, devices: Sequence[Located]) -> None:
         with self._warming:
             builder.warm_up(devices)
         while variants := self._take():
@@ -147,7 +144,7 @@ class BuildPool:
 
     def _take_pack(self) -> list[_Variant]:
         # Packs shrink as the queue does, so that all builders finish together.
-        size = min(self._pack, len(self._waiting) // self.size + 1)
+        size = min(self._pack, len(self._waiting) // (2 * self.size) + 1)
         pack = [self._waiting.popleft()]
         if pack[0].alone or pack[0].family in self._unpackable:
             return pack
@@ -157,17 +154,18 @@ class BuildPool:
                 break
         return pack
 
-    def _build(self, builder: "_Builder", variants: list[_Variant]) -> None:
+    def _build(self, builder: Builder, variants: list[_Variant]) -> None:
         family = variants[0].family
         if len(variants) > 1:
             text = _analyse(family.source.text)[1].pack([variant.macros for variant in variants])
-            program = builder.build(family, text, tries=1)
+            program = builder.build(family.located, text, family.options, tries=1)
             if program.error is None:
                 for position, variant in enumerate(variants):
                     variant.built.set_result((program, suffix(position)))
                 return
         for variant in variants:
-            variant.built.set_result((builder.build(family, with_macros(family.source.text, variant.macros)), ""))
+            text = with_macros(family.source.text, variant.macros)
+            variant.built.set_result((builder.build(family.located, text, family.options), ""))
         if len(variants) > 1 and all(variant.built.result()[0].error is None for variant in variants):
             self._unpackable.add(family)
 
@@ -176,57 +174,3 @@ class BuildPool:
 def _analyse(text: str) -> tuple[Source, Packer]:
     source = Source(text)
     return source, Packer(source)
-
-
-class _Builder:
-    """One builder process, replaced when it dies or has done its share."""
-
-    def __init__(self) -> None:
-        self._child: Child | None = Child("workers.opencl.builder")
-        self._builds_left = self._lifetime = number("FARM_RECYCLE", 500)
-        self._killed = False
-
-    def warm_up(self, devices: Sequence[Located]) -> None:
-        with contextlib.suppress(ChildLostError):
-            for located in devices:
-                self._ask(located, None)
-
-    def build(self, family: _Family, text: str, tries: int = 2) -> Program:
-        """A crash or hang is put down to the program only if it happens in each of `tries` processes."""
-        program = Program(key=fingerprint(text, family.options), text=text, options=family.options)
-        for _ in range(tries + 8):
-            try:
-                built: Program = self._ask(family.located, program)
-            except ChildLostError as lost:
-                cause = str(lost)
-                tries -= not lost.by_others
-                if not tries:
-                    break
-            else:
-                self._builds_left -= 1
-                if self._builds_left <= 0:
-                    self.close()
-                return built
-        return replace(program, text="", error=f"the compiler did not finish: {cause}")
-
-    def kill(self) -> None:
-        self._killed = True
-        if child := self._child:
-            child.kill()
-
-    def close(self) -> None:
-        if self._child:
-            self._child.close()
-        self._child, self._builds_left = None, self._lifetime
-
-    def _ask(self, located: Located, program: Program | None) -> Program:
-        if self._killed:
-            raise ChildLostError("the worker is stopping")
-        try:
-            self._child = self._child or Child("workers.opencl.builder")
-            self._child.send((located, program))
-            answer: Program = self._child.receive(BUILD_SECONDS)
-        except ChildLostError:
-            self._child = None
-            raise
-        return answer
