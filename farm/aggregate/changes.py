@@ -40,6 +40,10 @@ def between(series: pd.DataFrame, old: str, new: str | None) -> list[Pair]:
     for history in _histories(series):
         before = [each for each in history if each.Index in olds]
         after = [each for each in history if each.Index in news and each.Index not in olds]
+        if new is not None:
+            # Two drivers are compared on one revision, and two revisions on one driver, where that can be had.
+            alike = [a for a in after if any(a.revision == b.revision or a.driver == b.driver for b in before)]
+            after = alike or after
         if before and after:
             pairs += [
                 (_counterpart(each, before), each.Index) for each in after if each.submitted == after[-1].submitted

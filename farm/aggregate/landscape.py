@@ -1,4 +1,4 @@
-"""How a series' times depend on its parameters."""
+"""How a series' times depend on its parameters, and when they came in."""
 
 import math
 from dataclasses import dataclass
@@ -13,6 +13,10 @@ Times = NDArray[np.float64]
 """One for each job; NaN where it failed."""
 
 _GROUPS = 32
+_LONGEST_PAUSE = 30
+"""Seconds. A sweep that is taken up again after a week would otherwise be a chart of that week."""
+_ONE_COMMIT = 0.01
+"""Measurements that are stored within this many seconds of each other came in together."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,18 @@ def grid(x: Axis, y: Axis, times: Times) -> Times:
     """`fastest_by` for each pair of values, with a row for each of `y`."""
     shape = len(y.values), len(x.values)
     return fastest_by(y.codes * shape[1] + x.codes, math.prod(shape), times).reshape(shape)
+
+
+def search_clock(stored_at: Times) -> Times:
+    """The seconds of searching before each measurement. Those of one commit share the time since the last."""
+    gaps = np.diff(stored_at, prepend=stored_at[:1]).clip(0, _LONGEST_PAUSE)
+    ends = np.flatnonzero(np.append(gaps[1:], np.inf) > _ONE_COMMIT)
+    if len(ends) < 2:
+        return np.zeros(len(stored_at))
+    moments = np.cumsum(gaps)[ends]
+    # When the first commit's work began is not stored, so it gets the pace of the others.
+    start = moments[0] - (ends[0] + 1) * (moments[-1] - moments[0]) / (ends[-1] - ends[0])
+    return np.interp(np.arange(len(gaps)), np.append(-1, ends), np.append(start, moments) - start)
 
 
 def influences(axes: list[Axis], times: Times) -> list[float]:

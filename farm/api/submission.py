@@ -19,6 +19,7 @@ from farm.sweep.mistakes import declare
 from farm.sweep.plan import Bundle, Plan
 
 _BY_PROBLEM = "By problem (compact JSON with sorted keys) and argument, the digest of "
+_FILE_NAME = re.compile(r"[\w./~-]+")
 _CONTINUATION = re.compile(r"(\\|\?\?/)[ \t]*\n")
 _INCLUSION = re.compile(r"^[^\w\n]*(#|%:|\?\?=)\s*(include|import|embed).*|__has_include.*", re.MULTILINE)
 _HARMLESS_OPTION = re.compile(r"-(D|U|cl-|nv-|ze-|O).*|-[wg]|-W[\w=-]+|-f(no-)?(bin-\w+|unroll-loops|vectorize)")
@@ -63,7 +64,7 @@ class Submission(BaseModel):
     def bundle(self) -> Bundle:
         """Checks it as `farm submit` checks a file."""
         origin, text = str(self.sweep.get("name", "the sweep")), self.sweep.get("source")
-        if not isinstance(text, str):
+        if not isinstance(text, str) or _FILE_NAME.fullmatch(text):
             raise InputError(f"{origin}: source must be the kernel's text; the server reads no file")
         declared = declare(self.sweep | {"source": digest(text.encode())}, origin)
         _refuse_paths(declared, text, origin)

@@ -8,7 +8,8 @@ from farm.api.documents import Document
 
 _FIRST = ("kernel", "precision")
 _DEVICE = ("type", "vendor", "architecture", "name", "driver")
-_LAST = ("status", "time_ms", "verified", "gflops", "gb_per_s", "message", "revision", "origin", "clock")
+_TRANSFER = ("transfer_bytes", "transfer_ms")
+_LAST = ("status", "time_ms", "verified", "gflops", "gb_per_s", *_TRANSFER, "message", "revision", "origin", "clock")
 
 
 def flat(jobs: Sequence[Document]) -> pd.DataFrame:
@@ -23,4 +24,5 @@ def flat(jobs: Sequence[Document]) -> pd.DataFrame:
     # Whole numbers stay whole where some kernel lacks the column.
     frame = pd.DataFrame({name: pd.array(values) if None in values else values for name, values in columns.items()})
     outcomes = pd.DataFrame({name: [job[name] for job in jobs] for name in _LAST})
-    return frame.join(outcomes.astype(dict.fromkeys(("time_ms", "gflops", "gb_per_s"), float)))
+    fractions = dict.fromkeys(("time_ms", "gflops", "gb_per_s", "transfer_ms"), "float64")
+    return frame.join(outcomes.astype(fractions | {"transfer_bytes": "Int64"}))

@@ -1,5 +1,6 @@
 """The geometry of the charts. `templates/charts.html` draws it."""
 
+import bisect
 import itertools
 import math
 from collections.abc import Callable, Sequence
@@ -18,7 +19,8 @@ SHORTEST_MS = 1e-6
 """Other tuners round a short time down to zero, which has no logarithm."""
 
 _BINS = 48
-_MOST_COLUMNS, _MOST_ROWS = 32, 20
+_MOST_COLUMNS, _MOST_ROWS = 64, 32
+_MOST_DOTS = 800
 
 Chart = dict[str, Any]
 
@@ -39,7 +41,7 @@ class Scale:
         """The places and texts of round values."""
         if self.is_log and self.high > 4 * self.low:
             powers = range(math.floor(math.log10(self.low)), math.ceil(math.log10(self.high)) + 1)
-            for digits in ((1, 2, 5), (1, 3), (1,)):
+            for digits in ((1, 1.5, 2, 3, 5, 7), (1, 2, 5), (1, 3), (1,)):
                 values = [digit * 10.0**power for power in powers for digit in digits]
                 values = [value for value in values if self.low <= value <= self.high]
                 if len(values) <= most:
@@ -62,8 +64,11 @@ def _whole(value: float) -> str:
     return f"{value:,.0f}" if value == round(value) else ""
 
 
-def descent(lines: Sequence[tuple[Times, Times]], *, is_timed: bool) -> Chart | None:
-    """The best so far. Each line has the moments, or else the counts, at which its times came in."""
+def descent(lines: Sequence[tuple[Times, Times]], chosen: int, *, is_timed: bool) -> Chart | None:
+    """The best so far, over a dot for each time of the `chosen` line.
+
+    Each line has the moments, or else the counts, at which its times came in.
+    """
     steps = {}
     for number, (moments, times) in enumerate(lines):
         best = np.fmin.accumulate(np.maximum(times, SHORTEST_MS))
@@ -74,18 +79,24 @@ def descent(lines: Sequence[tuple[Times, Times]], *, is_timed: bool) -> Chart | 
     if not steps:
         return None
     x = Scale(0, max(end for _, _, end in steps.values()) or 1, LEFT, RIGHT)
-    y = _time_scale(
-        min(each[1][-1] for each in steps.values()), max(each[1][0] for each in steps.values()), BOTTOM, TOP
-    )
+    tried = np.column_stack(lines[chosen])
+    tried = tried[tried[:, 1] >= SHORTEST_MS]
+    # Neither a few hopeless configurations nor a search's first moments may flatten the lines.
+    highs = [best_ms[max(0, bisect.bisect(at, x.high / 100) - 1)] for at, best_ms, _ in steps.values()]
+    highs.append(np.quantile(tried[:, 1], 0.95) if len(tried) else 0)
+    y = _time_scale(min(each[1][-1] for each in steps.values()), max(highs), BOTTOM, TOP)
+    dots = tried[:: len(tried) // _MOST_DOTS + 1].tolist()
     unit, size = ("h", 3600) if x.high > 5 * 3600 else ("min", 60) if x.high > 5 * 60 else ("s", 1)
     clock = Scale(0, x.high / size, LEFT, RIGHT)
     drawn = []
     for number, (at, best_ms, end) in steps.items():
-        points = [(x(moment), y(time_ms), time_ms) for moment, time_ms in zip(at, best_ms, strict=True)]
+        points = [(x(moment), max(TOP, y(time_ms)), time_ms) for moment, time_ms in zip(at, best_ms, strict=True)]
         path = "M{} {}".format(*points[0]) + "".join("H{}V{}".format(*point) for point in points[1:]) + f"H{x(end)}"
-        drawn.append({"number": number, "path": path, "points": points[-30:]})
+        drawn.append({"number": number, "path": path, "points": [each for each in points if each[1] > TOP][-30:]})
     return {
         "lines": drawn,
+        "chosen": chosen,
+        "dots": "".join(f"M{x(moment)} {y(time_ms)}h0" for moment, time_ms in dots if time_ms <= y.high),
         "x": clock.ticks(lambda value: f"{value:g} {unit}", 8) if is_timed else x.ticks(_whole, 7),
         "y": y.ticks(words.milliseconds),
     }
@@ -106,6 +117,17 @@ def spread(times: Times, best_ms: float) -> Chart:
     ]
     marks = {"best": x(max(best_ms, SHORTEST_MS)), "median": x(float(np.median(valid)))}
     return {"bars": bars, **marks, "x": x.ticks(words.milliseconds, 7), "y": y.ticks(_whole, 5)}
+
+
+def boxes(samples: Sequence[Sequence[float]]) -> list[dict[str, Any] | None]:
+    """For each list of times its quartiles, and in percent of one axis the places of those and of the outer deciles."""
+    found = [np.quantile(each, [0.1, 0.25, 0.5, 0.75, 0.9]).tolist() if each else None for each in samples]
+    ends = [max(value, SHORTEST_MS) for each in found for value in each or ()] or [1]
+    x = _time_scale(min(ends), max(ends), 0, 100)
+    return [
+        {"quartiles": each[1::2], "places": [x(max(value, SHORTEST_MS)) for value in each]} if each else None
+        for each in found
+    ]
 
 
 def shades(slowdowns: Times, worst: float) -> list[Any]:
@@ -129,7 +151,7 @@ def heat_map(x: Axis, y: Axis | None, slowdowns: Times, winner: int | None) -> C
     worst = worst_of(cells)
     left = 24 + 6.4 * min(12, max(len(str(value)) for value in y.values))
     width = (WIDTH - left) / len(x.values)
-    height = min(40, 260 / len(y.values))
+    height = min(90, 260 / len(y.values))
     top, colours = len(y.values) * height, shades(cells, worst)
     return {
         "x": x,
@@ -139,7 +161,10 @@ def heat_map(x: Axis, y: Axis | None, slowdowns: Times, winner: int | None) -> C
         "height": height,
         "bottom": top,
         "every": math.ceil((8 + 6.4 * min(12, max(len(str(value)) for value in x.values))) / width),
+        "rows_every": math.ceil(13 / height),
+        "gap": 1.5 if min(width, height) > 12 else 0.7,
         "worst": worst,
+        "has_failures": bool(np.isinf(cells).any()),
         "cells": [
             {"column": column, "row": row, "slowdown": slowdown, "shade": colours[row][column]}
             for row, line in enumerate(cells.tolist())

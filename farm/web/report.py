@@ -49,8 +49,12 @@ def render_report(store: Store, *, kernels: Sequence[str] = (), ids: Sequence[in
     for number, (addresses, _, _) in enumerate(views):
         for each in addresses:
             anchors.setdefault(each, f"#view-{number}")
+    # A list of one sweep would only be in the way.
+    first = anchors.get(f"/sweeps/{found[0].id}") if len(found) == 1 else None if found else anchors["/database"]
     bodies = [render(template, site=site, **values()) for _, template, values in views]
-    return render("report", site=site, title="Report", bodies=bodies, written_at=time.time())
+    return render(
+        "report", site=site, title="Report", bodies=bodies, first=first or anchors["/"], written_at=time.time()
+    )
 
 
 def _of_sweep(site: Site, progress: Any) -> list[_View]:

@@ -77,6 +77,8 @@ class Job(Case):
     status: Status
     time_ms: float | None = Field(description="The median; null unless the status is `ok`.")
     verified: bool
+    transfer_bytes: int | None = Field(description="The problem's inputs and outputs; null for an import.")
+    transfer_ms: float | None = Field(description="Moving them to the device and back. It is no part of `time_ms`.")
     message: str
 
 

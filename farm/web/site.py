@@ -41,7 +41,8 @@ _templates.filters |= {
     "describe": describe,
     "ms": words.milliseconds,
     **{
-        name: getattr(words, name) for name in ("ratio", "number", "counted", "duration", "moment", "device", "problem")
+        name: getattr(words, name)
+        for name in ("ratio", "number", "counted", "duration", "moment", "prose", "device", "problem")
     },
 }
 

@@ -1,8 +1,11 @@
 """Numbers and names, as the pages write them."""
 
 import math
+import re
 import time
 from typing import Any
+
+from markupsafe import Markup, escape
 
 from farm.model.values import describe, parse
 
@@ -41,6 +44,11 @@ def duration(seconds: float) -> str:
 
 def moment(seconds: float) -> str:
     return time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(seconds))
+
+
+def prose(text: str) -> Markup:
+    """A message, with what it has in backquotes set as code."""
+    return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", str(escape(text))))
 
 
 def device(tags: Any) -> str:

@@ -164,7 +164,6 @@ def test_a_report_works_offline_in_both_themes(site, browser, followed):
     browser.get_log("browser")
     browser.get(Path("report.html").resolve().as_uri())
 
-    browser.click("[data-part=sweeps] a")
     browser.wait_for("Heat map")
     browser.click("th[data-sort]:nth-child(3)")
     assert browser.column(3) == list("11122")

@@ -50,9 +50,9 @@ def test_a_notebook_tunes_arrays_against_a_python_reference(tmp_path):
 
 
 def test_submitting_without_waiting_gives_the_ids(sweep):
-    submitted = farm.submit([sweep, sweep], wait=False, budget=np.int64(3), time="1m")
+    submitted = farm.submit(sweep, wait=False, budget=np.int64(3), time="1m")
 
-    assert submitted.to_dict("list") == {"id": [1, 2], "kernel": ["one", "one"]}
+    assert submitted.to_dict("list") == {"id": [1], "kernel": ["one"]}
     assert farm.results().empty
 
 

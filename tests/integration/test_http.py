@@ -79,7 +79,8 @@ def full(tmp_path_factory):
 def led(full, monkeypatch):
     monkeypatch.setenv("FARM_LEASE", "1000")
     cards = (Card(name="0", device=gpu(MARKUP), sick=MARKUP), Card(name="1", device=gpu("one"), working_on=MARKUP))
-    leadership.claim(full.store, leadership.Leader("test", (Presence(worker=MARKUP, cards=cards),)))
+    workers = (Presence(worker=MARKUP, cards=cards),)
+    leadership.claim(full.store, leadership.Leader("test", leadership.farm_name(full.store), workers))
     return full
 
 
@@ -166,7 +167,7 @@ def test_a_kernel_has_its_defaults_and_its_portability(full):
     matrix = [[cell[:4] for cell in row] for row in rows(part(full, "/kernel?name=copy", "portability"))]
 
     assert places == ["All devices", "NVIDIA GPU", "A1", "one", "two"]
-    assert matrix == [["one", "best", "2.02"], ["two", "8.00", "best"]]
+    assert matrix == [["one", "best", "2.02", "2.02"], ["two", "8.00", "best", "8.00"]]
     assert "+100.0%" in part(full, "/database", "changes")
 
 
@@ -265,7 +266,7 @@ def test_a_sweep_arrives_as_it_was_sent():
         ({"verify": {"reference": "reference.py:ramp"}}, "runs no Python"),
         ({"verify": {"expected": {"y": "y.npy"}}}, "did not come with"),
         ({"arguments": [{"name": "y", "type": "int32", "shape": [4], "fill": "y.npy"}]}, "fill"),
-        ({"source": "ramp.cl"}, "the source has no 'ramp'"),
+        ({"source": "ramp.cl"}, "reads no file"),
         ({"source": ["ramp.cl"]}, "reads no file"),
         ({"source": '#include "ramp.cl"'}, "reads no file"),
         ({"source": "int a;\r /* */ # /*\n*/ inc\\\nlude <ramp.cl>"}, "reads no file"),

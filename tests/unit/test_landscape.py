@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from farm.aggregate.landscape import Axis, grid, influences
+from farm.aggregate.landscape import Axis, grid, influences, search_clock
 from farm.model.values import canonical
 from farm.web import charts, words
 from farm.web.configurations import Configurations
@@ -50,8 +50,28 @@ def test_configurations_may_gain_parameters_and_mix_numbers_with_words():
 
 
 def test_the_best_so_far_steps_down_and_passes_over_failures():
-    chart = charts.descent([(np.arange(5.0), np.array([np.nan, 4, 6, np.nan, 2]))], is_timed=True)
-    assert [time_ms for _, _, time_ms in chart["lines"][0]["points"]] == [4, 2]
+    chart = charts.descent([(np.arange(5.0), np.array([np.nan, 4, 3, np.nan, 2]))], 0, is_timed=True)
+    assert [time_ms for _, _, time_ms in chart["lines"][0]["points"]] == [4, 3, 2]
+    assert chart["dots"].count("M") == 3
+
+
+@pytest.mark.parametrize(
+    ("stored_at", "clock"),
+    [([], []), ([7, 7], [0, 0]), ([7, 7, 9, 9], [1, 2, 3, 4]), ([7, 9, 1e6], [16, 18, 48])],
+    ids=["none", "one commit", "two commits", "a pause"],
+)
+def test_a_commit_is_spread_over_the_time_since_the_last(stored_at, clock):
+    assert search_clock(np.array(stored_at, float)).tolist() == clock
+
+
+def test_the_finalists_share_one_axis_and_a_failed_one_has_no_box():
+    fast, failed, slow = charts.boxes([[1, 2, 3, 4, 5], [], [8]])
+    assert (fast["quartiles"], failed) == ([2, 4], None)
+    assert 0 < fast["places"][0] < fast["places"][-1] < slow["places"][0] < 100
+
+
+def test_a_message_keeps_its_markup_as_text():
+    assert words.prose("run `<b>` & `see") == "run <code>&lt;b&gt;</code> &amp; `see"
 
 
 @pytest.mark.parametrize("times", [[1], [0, 0], [1, 1.0001], [0, 1e9], [0.9, 4.1]])

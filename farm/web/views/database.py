@@ -30,12 +30,15 @@ def database_view(site: Site, search: str = "", among: Collection[str] | None = 
     snapshot = site.snapshot
     names = [name for name in kernel_names(snapshot) if among is None or name in among]
     fitting = [name for name in names if search.strip().lower() in name.lower()]
-    shown = set(fitting)
+    shown, entries = set(fitting), set(snapshot.series["entry"]) - set(snapshot.series["kernel"])
     changes = sorted((each for each in snapshot.changes if each["kernel"] in shown), key=lambda c: -c["new"]["series"])
     return {
         "title": "Database",
         "search": search,
-        "kernels": [_outline(name, snapshot.records.get(name, [])) for name in fitting[:_MOST_KERNELS]],
+        "kernels": [
+            _outline(name, snapshot.records.get(name, [])) | {"is_entry": name in entries}
+            for name in fitting[:_MOST_KERNELS]
+        ],
         "fitting": len(fitting),
         "total": len(names),
         "devices": len(snapshot.series.drop_duplicates(["type", "vendor", "architecture", "name"])),
@@ -99,7 +102,7 @@ def kernel_view(
 
 def _outline(name: str, records: list[Record]) -> dict[str, Any]:
     bests = [record for record in records if record.level == "device"]
-    costs = [record.cost.worst_slowdown for record in records if record.level == "default" and record.cost]
+    costs = [record.cost for record in records if record.level == "default" and record.cost]
     return {
         "name": name,
         "precisions": sorted({record.precision for record in records}, key=lambda text: (len(text), text)),
@@ -107,7 +110,7 @@ def _outline(name: str, records: list[Record]) -> dict[str, Any]:
         "devices": len({record.device for record in bests}),
         "vendors": sorted({record.device.vendor for record in bests}),
         "origins": sorted({record.origin for record in bests} - {OURS}),
-        "worst": max(costs, default=None),
+        "worst": max((cost.worst_slowdown for cost in costs if cost.measured > 1), default=None),
     }
 
 
@@ -143,6 +146,7 @@ def _matrix(series: pd.DataFrame, jobs: pd.DataFrame) -> dict[str, Any] | None:
     return {
         "names": [words.device(row) for row in shown.to_dict("records")],
         "rows": [list(zip(*each, strict=True)) for each in zip(cells.tolist(), charts.shades(cells, 4), strict=True)],
+        "worsts": np.nanmax(np.where(np.eye(len(cells)), 1, cells), axis=1).tolist(),
         "total": len(series),
         "has_gaps": bool(np.isnan(cells).any()),
     }

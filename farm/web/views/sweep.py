@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import math
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -11,7 +12,7 @@ import pandas as pd
 from farm.aggregate import landscape
 from farm.aggregate.bests import OURS, current
 from farm.aggregate.landscape import Axis, Times
-from farm.model.measurement import Purpose
+from farm.model.measurement import Purpose, Status
 from farm.model.progress import SweepProgress
 from farm.model.source import IDENTIFIER
 from farm.model.values import parse
@@ -23,10 +24,8 @@ from farm.web.views.jobs import failures, job_table
 from farm.web.views.overview import progress_of
 
 _MOST_LINES = 8
-_MOST_STEPS = 12
+_MOST_STEPS = 64
 _REPORTED_AXES = 4
-_LONGEST_PAUSE = 30
-"""Seconds. A sweep that is taken up again after a week would otherwise be a chart of that week."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,6 +76,7 @@ def _results(site: Site, path: str, series: pd.DataFrame, choice: Choice) -> dic
     shares = dict(zip((axis.name for axis in axes), landscape.influences(axes, times), strict=True))
     ranked = sorted(axes, key=lambda axis: -shares[axis.name])
     peers = series[series["problem"] == chosen["problem"]]
+    maps = [charts.heat_map(x, y, slowdowns, winner) for x, y in _pairs(site, chosen, ranked, choice)]
     return {
         "chosen": chosen,
         "link": link,
@@ -86,8 +86,12 @@ def _results(site: Site, path: str, series: pd.DataFrame, choice: Choice) -> dic
         "descent": _descent(site, peers, number),
         "spread": None if winner is None else charts.spread(times, best_ms),
         "axes": axes,
-        "maps": [charts.heat_map(x, y, slowdowns, winner) for x, y in _pairs(site, chosen, ranked, choice)],
-        "influences": [] if winner is None else [_influence(each, shares, slowdowns, winner) for each in ranked],
+        "maps": maps,
+        "influences": [
+            _influence(each, shares[each.name], slowdowns, winner, maps[0]["worst"])
+            for each in ranked
+            if winner is not None
+        ],
         "table": job_table(site, jobs, axes, slowdowns, choice.sort, choice.status, choice.page),
         "failures": failures(site, jobs),
     }
@@ -117,6 +121,7 @@ def _winner(site: Site, jobs: pd.DataFrame, place: int) -> dict[str, Any]:
     samples = tail.texts(site.store, "samples", finals["id"].tolist())
     parameters = parse(job["configuration"])
     rows: list[Any] = list(finals.itertuples())
+    boxes = charts.boxes([json.loads(samples[row.id]) if row.status == Status.OK else [] for row in rows])
     return {
         "parameters": parameters,
         "time_ms": job["time_ms"],
@@ -124,14 +129,15 @@ def _winner(site: Site, jobs: pd.DataFrame, place: int) -> dict[str, Any]:
         "median_ms": times.median(),
         "valid": len(times),
         "near": int((times <= 1.05 * job["time_ms"]).sum()),
+        "luckier": int((times < job["time_ms"]).sum()),
         "finalists": [
             {
                 "differences": {k: v for k, v in parse(row.configuration).items() if parameters.get(k) != v},
                 "status": row.status,
                 "time_ms": row.time_ms,
-                "quartiles": np.quantile(json.loads(samples[row.id]) or [row.time_ms], [0.25, 0.75]).tolist(),
+                "box": box,
             }
-            for row in rows
+            for row, box in zip(rows, boxes, strict=True)
         ],
     }
 
@@ -143,7 +149,7 @@ def _descent(site: Site, peers: pd.DataFrame, chosen: int) -> charts.Chart | Non
     measurements, jobs = site.snapshot.measurements, site.snapshot.jobs
     is_shown = measurements["series"].isin(numbers) & (measurements["purpose"] == Purpose.SEARCH.value)
     rows = {name: measurements[name].to_numpy()[is_shown] for name in ("series", "number", "time_ms", "measured_at")}
-    clock = np.cumsum(np.diff(rows["measured_at"], prepend=rows["measured_at"][:1]).clip(0, _LONGEST_PAUSE))
+    clock = landscape.search_clock(rows["measured_at"])
     is_timed = bool((peers["origin"] == OURS).all() and len(clock) and clock[-1] >= 1)
     lines = []
     for number in numbers:
@@ -152,7 +158,7 @@ def _descent(site: Site, peers: pd.DataFrame, chosen: int) -> charts.Chart | Non
         struck = jobs["number"].to_numpy()[(jobs["series"] == number) & jobs["time_ms"].isna()]
         times = np.where(np.isin(rows["number"][own], struck), np.nan, rows["time_ms"][own])
         lines.append((clock[own] if is_timed else np.arange(1.0, len(times) + 1), times))
-    chart = charts.descent(lines, is_timed=is_timed)
+    chart = charts.descent(lines, numbers.index(chosen), is_timed=is_timed)
     return chart and chart | {"series": numbers, "is_timed": is_timed}
 
 
@@ -179,12 +185,14 @@ def _work_group(site: Site, chosen: dict[str, Any], names: list[str]) -> list[st
     return [next((word for word in IDENTIFIER.findall(size) if word in names), "") for size in expanded]
 
 
-def _influence(axis: Axis, shares: dict[str, float], slowdowns: Times, winner: int) -> dict[str, Any]:
+def _influence(axis: Axis, share: float, slowdowns: Times, winner: int, worst: float) -> dict[str, Any]:
+    """`worst` is the heat map's, so that a colour means the same in both."""
     axis = axis.coarsened(_MOST_STEPS)
     least = landscape.fastest_by(axis.codes, len(axis.values), slowdowns)
     return {
         "name": axis.name,
-        "share": shares[axis.name],
-        "steps": list(zip(axis.values, least.tolist(), charts.shades(least, 3), strict=True)),
+        "share": share,
+        "steps": list(zip(axis.values, least.tolist(), charts.shades(least, worst), strict=True)),
+        "every": math.ceil(len(axis.values) * (1 + min(12, max(len(str(value)) for value in axis.values))) / 56),
         "winner": int(axis.codes[winner]),
     }
