@@ -168,7 +168,10 @@ class _Translation:
         size = self._formula(argument.size, f"Size of '{table['name']}'")
         if argument.memory_type == "Local":
             return {**table, "shape": [size, width], "local": True}
-        count = Expression(size, f"{where}: Size").value({})
+        expression = Expression(size, f"{where}: Size")
+        for name in sorted(expression.names & self._parameters.keys())[:1]:
+            raise InputError(f"{where}: Size depends on {name}, but all configurations share it; write max({name})")
+        count = expression.value({})
         if isinstance(count, str) or count < 1:
             raise InputError(f"{where}: Size is {count}, but must be 1 or more")
         count = int(count) * width

@@ -6,7 +6,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstr
 from pydantic.alias_generators import to_pascal
 
 Formula = int | float | str
-_Several = Annotated[list[Formula], BeforeValidator(lambda each: each if isinstance(each, list) else [each])]
+_Several = Annotated[list[int | str], BeforeValidator(lambda each: each if isinstance(each, list) else [each])]
 
 
 class _Object(BaseModel):

@@ -34,6 +34,7 @@ _INVALIDITIES = {
     Status.TIMEOUT: "timeout",
 }
 _STATUSES = {invalidity: status for status, invalidity in _INVALIDITIES.items()}
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,19})(\.[0-9]+)?")
 _TIME_NAMES = ("time", "totalduration", "duration", "runtime")
 _MILLISECONDS = {
     **dict.fromkeys(("s", "seconds"), 1e3),
@@ -84,6 +85,9 @@ def recognises(head: bytes) -> bool:
 def read(data: bytes, path: Path) -> list[ImportedSeries]:
     document = validated(_Results, parsed(data, path, "have the tuner write it again"), path, _FIX)
     about = document.metadata
+    if not about.tunefarm:
+        for result in document.results:
+            result.configuration = {name: _unquoted(value) for name, value in result.configuration.items()}
     measurements = [
         _measurement(result, about.timeunit, f"{path}: results[{number}]")
         for number, result in enumerate(document.results)
@@ -92,6 +96,11 @@ def read(data: bytes, path: Path) -> list[ImportedSeries]:
     identity = about.tunefarm or identity_of(path, about.kernel_name or "", about.device or "", problem)
     parameters = list(document.results[0].configuration) if measurements else []
     return [identity.series(ORIGIN, parameters, measurements)]
+
+
+def _unquoted(value: Any) -> Any:
+    """KTT writes every value as text, and "32" would match no sweep's 32."""
+    return json.loads(value) if isinstance(value, str) and _NUMBER.fullmatch(value) else value
 
 
 def _measurement(result: _Result, timeunit: str, where: str) -> Measurement:

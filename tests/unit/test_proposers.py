@@ -141,5 +141,5 @@ def test_a_strategy_that_is_long_in_thought_holds_up_no_other_sweep(farm, instal
 def test_a_faulty_strategy_fails_its_sweep(farm, install, ask, message):
     install(type("Faulty", (InOrder,), {"ask": ask}))
     run(farm, sweep := farm.submit(settings=Settings(strategy="own", budget=9)))
-    stored = sweeps.get(farm.store, sweep)
-    assert stored.state == State.FAILED and message in stored.note
+    progress = farm.progress(sweep)
+    assert progress.state == State.FAILED and message in progress.note

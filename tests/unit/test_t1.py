@@ -50,6 +50,11 @@ def test_kernel_tuners_grid_covers_the_problem(load, divisors, groups):
     assert (job.defines["grid_size_x"], job.defines["block_size_y"]) == (groups, 1)
 
 
+def test_a_problem_size_with_an_exponent_is_a_whole_number(load):
+    job = job_of(load("kernel_tuner", ProblemSize=[5e4]), block_size_x=64, tile_size=3)
+    assert repr(job.defines["grid_size_x"]) == "261"
+
+
 def test_a_size_may_use_the_problem_and_a_parameters_extremes(load):
     sweep = load("kernel_tuner", x={"Size": "ProblemSize[0] + max(tile_size) - 1", "Type": "float4"})
     assert sweep.declaration.arguments[1].shape == [50002 * 4]
@@ -94,6 +99,7 @@ def test_the_tightest_budget_holds(load):
         ({"x": {"Type": "custom"}}, "argument 'x': .* 'custom'"),
         ({"x": {"FillType": "Script"}}, r"Arguments\[1\].FillType"),
         ({"x": {"Size": "ProblemSize[0]"}}, "which ProblemSize lacks"),
+        ({"x": {"Size": "64 * tile_size"}}, r"write max\(tile_size\)"),
         ({"x": {"Size": 2**40}}, "takes at most"),
         ({"x": {"DataSource": "open('file')"}}, "DataSource: .* calls something other than"),
         ({"x": {"FillType": "BinaryRaw", "DataSource": "scale.cl"}}, "262,144 bytes"),

@@ -1,5 +1,6 @@
 import gzip
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -125,6 +126,18 @@ def test_a_broken_file_is_refused(read, content, message):
 )
 def test_reads_t4_times_in_milliseconds(read, content, outcome):
     assert read(content).measurements[0].time_ms == outcome
+
+
+def test_ktts_quoted_numbers_are_numbers(read):
+    written = {"SIZE": "32", "SHIFT": "-1", "SCALE": "0.500000", "TYPE": "float4", "MASK": "007"}
+    (measurement,) = read(t4_text(configuration=written, times={"runtimes": [1]})).measurements
+    assert measurement.configuration == canonical(written | {"SIZE": 32, "SHIFT": -1, "SCALE": 0.5})
+
+
+def test_our_own_text_values_stay_text(read):
+    quoted = replace(RUN.measurements[0], configuration=canonical({"WGS": "8", "FAST": "1.0"}))
+    (measurement,) = read(t4.render(replace(RUN, measurements=[quoted]))).measurements
+    assert measurement.configuration == quoted.configuration
 
 
 @pytest.mark.parametrize("module", [kernel_tuner, t4])
