@@ -1,8 +1,7 @@
 """The kernel files that a user names, and the build options that lie beside them."""
 
 import shlex
-from collections.abc import Iterable, Iterator
-from functools import cache
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from farm.analysis.parsers import Source
@@ -15,21 +14,33 @@ _TAKE_A_VALUE = ("-D", "-U", "-I")
 
 
 def find_sources(paths: Iterable[Path]) -> Iterator[Source]:
-    """Each file, and the .cl files below each folder, with the options of the nearest flags file within it."""
-    flags_in = cache(_flags_in)
+    """Each file, and the .cl files below each folder."""
+    for file, root in find_files(paths, [".cl"]):
+        yield Source(name=str(file), options=build_options(file, root))
+
+
+def find_files(paths: Iterable[Path], suffixes: Sequence[str]) -> list[tuple[Path, Path]]:
+    """Each file with the folder that it was found in. One that is named twice, or also by its folder, counts once."""
+    found: dict[Path, tuple[Path, Path]] = {}
     for path in paths:
-        root = path if path.is_dir() else path.parent
-        for file in _below(path) if path.is_dir() else [path]:
-            nearest = (flags_in(root / folder) for folder in file.relative_to(root).parents)
-            flags = next((each for each in nearest if each is not None), [])
-            yield Source(name=str(file), options=[*flags, f"-I{root}"])
+        root, files = (path, _below(path, suffixes)) if path.is_dir() else (path.parent, [path])
+        resolved = root.resolve()
+        for file in files:
+            found.setdefault(resolved / file.relative_to(root), (file, root))
+    return list(found.values())
 
 
-def _below(folder: Path) -> list[Path]:
+def build_options(file: Path, root: Path) -> list[str]:
+    """Those of the nearest flags file within `root`, which is an include folder too."""
+    nearest = (_flags_in(root / folder) for folder in file.relative_to(root).parents)
+    return [*next((each for each in nearest if each is not None), []), f"-I{root}"]
+
+
+def _below(folder: Path, suffixes: Sequence[str]) -> list[Path]:
     # macOS leaves a hidden ._NAME.cl beside each file of an archive.
-    files = sorted(each for each in folder.rglob("[!.]*.[cC][lL]") if not each.is_dir())
+    files = sorted(each for each in folder.rglob("[!.]*") if each.suffix.lower() in suffixes and each.is_file())
     if not files:
-        raise InputError(f"{folder}: holds no .cl files")
+        raise InputError(f"{folder}: holds no {' or '.join(suffixes)} files")
     return files
 
 

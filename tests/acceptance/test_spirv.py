@@ -12,6 +12,7 @@ def _files(tmp_path):
     (tmp_path / "corpus" / "deep" / "BIG.SPV").write_bytes(module(*LOOP, order=">").data)
     (tmp_path / "corpus" / "cut.spv").write_bytes(module(*LOOP).data[:-8])
     (tmp_path / "corpus" / "notes.txt").write_text("not a module")
+    (tmp_path / "corpus" / "._loop.spv").write_text("what macOS leaves in an archive")
     (tmp_path / "my headers").mkdir()
     (tmp_path / "my headers" / "scale.h").write_text("#define SCALE (FACTOR * 2.5f)\n")
     (tmp_path / "scale.cl").write_bytes(
@@ -27,6 +28,11 @@ def test_stats_reads_files_folders_and_sources_and_names_what_it_skips(farm):
     assert found["constants"]["f32"]["values"] == {"5.0": 1}
     assert [each["file"] for each in found["skipped"]] == ["corpus/cut.spv"]
     assert "skipped corpus/cut.spv: " in done.stderr
+
+
+def test_stats_takes_the_options_that_lie_beside_a_source(farm):
+    (farm.folder / "compile_flags.txt").write_text('-DFACTOR=4\n-I "my headers"\n')
+    assert farm.json("spirv", "stats", "scale.cl")["constants"]["f32"]["values"] == {"10.0": 1}
 
 
 def test_stats_as_text_needs_no_compiler(farm):

@@ -1,11 +1,12 @@
 """Finds and reads the modules that a command line names."""
 
-import functools
 import os
+import shlex
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from farm.analysis.files import build_options, find_files
 from farm.analysis.spirv.compile import CompileError, compile_file
 from farm.analysis.spirv.corpus import Module, Skipped
 from farm.model.errors import InputError
@@ -16,36 +17,20 @@ _COMPILED_AT_ONCE = 64
 
 
 def read_modules(paths: Sequence[Path], options: Sequence[str] = ()) -> Iterator[Module | Skipped]:
-    """Folders are searched for `.spv` and `.cl` files. The latter are compiled, with these build options."""
-    files = _files(paths)
-    sources = [file for file in files if file.suffix.lower() == ".cl"]
+    """Folders are searched for `.spv` and `.cl` files. The latter are compiled, with these options added."""
+    for path in (path for path in paths if not path.exists()):
+        raise InputError(f"{path}: no such file or folder")
+    files = find_files(paths, [".spv", ".cl"])
+    sources = [(file, [*build_options(file, root), *options]) for file, root in files if file.suffix.lower() == ".cl"]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         for start in range(0, len(sources), _COMPILED_AT_ONCE):
-            yield from pool.map(functools.partial(_compile, options), sources[start:][:_COMPILED_AT_ONCE])
-    yield from (_read(file) for file in files if file.suffix.lower() != ".cl")
+            yield from pool.map(lambda source: _compile(*source), sources[start:][:_COMPILED_AT_ONCE])
+    yield from (_read(file) for file, _ in files if file.suffix.lower() != ".cl")
 
 
-def _files(paths: Sequence[Path]) -> list[Path]:
-    """A file that is named twice, or is also inside a named folder, counts once."""
-    found: dict[Path, Path] = {}
-    for path in paths:
-        if not path.exists():
-            raise InputError(f"{path}: no such file or folder")
-        if not path.is_dir():
-            found.setdefault(path.resolve(), path)
-            continue
-        inside = [file for file in path.rglob("*") if file.suffix.lower() in (".spv", ".cl")]
-        if not inside:
-            raise InputError(f"{path}: the folder holds no .spv or .cl file")
-        folder = path.resolve()
-        for file in sorted(filter(Path.is_file, inside)):
-            found.setdefault(folder / file.relative_to(path), file)
-    return list(found.values())
-
-
-def _compile(options: Sequence[str], path: Path) -> Module | Skipped:
+def _compile(path: Path, options: Sequence[str]) -> Module | Skipped:
     try:
-        return Module(name=str(path), data=compile_file(path, options))
+        return Module(name=str(path), data=compile_file(path, [shlex.join(options)]))
     except CompileError as error:
         return Skipped(name=str(path), reason=str(error))
 

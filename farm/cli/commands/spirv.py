@@ -1,7 +1,6 @@
 """`farm spirv stats` and `farm spirv codegen`."""
 
 import json
-import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -77,7 +76,7 @@ def _read(paths: Sequence[Path], macros: Macros, includes: Includes) -> Iterator
 
     options = [*(f"-D{macro}" for macro in macros or []), *(f"-I{folder}" for folder in includes or [])]
     modules = 0
-    for each in decode_all(read_modules(paths, [shlex.join(options)])):
+    for each in decode_all(read_modules(paths, options)):
         if isinstance(each, Skipped):
             notice(f"skipped {each.name}: {each.reason}")
         else:
