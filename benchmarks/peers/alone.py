@@ -12,7 +12,7 @@ from farm.model.source import with_macros
 from workers.building.variants import Source
 from workers.opencl import devices
 
-RUNS = 15
+RUNS = 31
 
 
 def time(case, configurations, rounds):

@@ -18,6 +18,8 @@ _RUNS = 7
 _CHECKING_SECONDS = 1.0
 _HOPELESS = 2.0
 """A job this many times slower than the best so far cannot be a winner held back by noise."""
+_COLD_MS = 0.02
+"""What an idle device and cold caches may add to the checked run."""
 
 
 @dataclass
@@ -76,7 +78,7 @@ def _measure(bench: Bench, order: Order, task: Task) -> Measurement:
 
 def _timed_runs(checked_ms: float, best_ms: float) -> int:
     """How many runs follow the checked one, which is the warm-up. Short runs are cheap and noisy."""
-    if checked_ms < _HOPELESS * best_ms:
+    if checked_ms < _HOPELESS * best_ms + _COLD_MS:
         return _RUNS if checked_ms < 50 else 3
     return 0 if checked_ms > 10 else 1 if checked_ms > 0.3 else 3
 

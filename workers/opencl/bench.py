@@ -14,6 +14,7 @@ from farm.model.stopwatch import Stopwatch
 from workers.messages import Located, NeedBlob, Program, Task, Watch
 from workers.opencl import devices, programs
 from workers.opencl.buffers import GUARD_BYTES, GuardedBuffer, Inspector
+from workers.opencl.head_start import HeadStart
 
 _PROGRAMS_KEPT = 64
 _MOST_BYTES_KEPT = 2 * 2**30
@@ -56,6 +57,11 @@ class Bench:
     @functools.cached_property
     def inspector(self) -> Inspector:
         return Inspector(self.queue)
+
+    @functools.cached_property
+    def head_start(self) -> HeadStart | None:
+        """None where the device would take its time from the host's own cores."""
+        return None if self.located.is_host else HeadStart(self.queue)
 
     def kernel(self, task: Task, position: int) -> tuple[cl.Kernel, int]:
         """For the job's launch at `position`, with the bytes of local memory that it declares."""

@@ -27,6 +27,9 @@ def main() -> None:
                     bench = Bench(located, parent)
                 case Probe(salt=salt):
                     parent.send(Finished(problem=bench.probe(salt)))
+                    # Made now, while the first programs are still with the builders.
+                    with contextlib.suppress(cl.Error):
+                        _ = bench.head_start
                 case Order() as order:
                     parent.send(_carry_out(order, bench, parent))
 

@@ -80,6 +80,8 @@ class Trial:
         is_compiling = self._bench.located.compiles_at_launch and not self._has_run
         # PoCL's single-threaded device compiles and runs inside the enqueue call.
         self._bench.watch(self._stage, limit + _ENQUEUE_GRACE * is_compiling)
+        if times > 1 and (head_start := self._bench.head_start):
+            head_start.give(times * (len(self._launches) + len(self.consumed)))
         runs = []
         for _ in range(times):
             for name in () if self._is_restored else self.consumed:
