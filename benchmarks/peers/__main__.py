@@ -1,11 +1,13 @@
 """The farm beside Kernel Tuner and CLBlast's tuner: cold caches, whole processes, one after the other.
 
-python benchmarks/peers gemm stencil sizes search --device type=GPU
+python benchmarks/peers gemm stencil sizes clblast search --device type=GPU
 """
 
 import argparse
 import functools
 import statistics
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import alone
 import contenders
@@ -22,9 +24,11 @@ def gemm(options):
     theirs = _side_by_side(case, options)
     runs = [contenders.celery(case) for _ in range(min(3, options.runs))]
     _show("the farm through Celery, workers started", runs, theirs)
-    if options.clblast_platform is not None and theirs:
-        seconds = contenders.clblast_tuner(options.size, options.clblast_platform)
-        print(f"  clblast_tuner_xgemm, first stage: {seconds:.1f} s")
+
+
+def clblast(options):
+    device = _gemm(options, "xgemm_1", options.size).located.device
+    print(f"clblast_tuner_xgemm, first stage: {contenders.clblast_tuner(options.size, device.raw.name):.1f} s")
 
 
 def stencil(options):
@@ -34,13 +38,23 @@ def stencil(options):
 def sizes(options):
     cases = [_gemm(options, "xgemm_1", size) for size in SIZES]
     print(f"clblast:xgemm_1 at {SIZES}")
-    theirs = [_kernel_tuner(case) for case in cases if options.peers]
+    theirs = _each_size(cases, options.together) if options.peers else []
     sets = [f"m=n=k={','.join(map(str, SIZES))}", *options.set]
     ours = [contenders.farm(cases[0], sets=sets) for _ in range(min(3, options.runs))]
     total = contenders.Run(sum(run.seconds for run in theirs), [job for run in theirs for job in run.jobs], {})
     if theirs:
         print("  Kernel Tuner's four runs:", *(f"{run.seconds:.1f} s" for run in theirs))
     _show("the farm", ours, total if theirs else None)
+
+
+def _each_size(cases, together):
+    if not together:
+        return list(map(_kernel_tuner, cases))
+    lone = _kernel_tuner(cases[-1])
+    with ThreadPoolExecutor(len(cases)) as pool:
+        others = list(pool.map(_kernel_tuner, cases[:-1]))
+    # Company must not count against it: no smaller size is charged more than the largest took alone.
+    return [*(replace(run, seconds=min(run.seconds, lone.seconds)) for run in others), lone]
 
 
 def search(options):
@@ -107,7 +121,7 @@ def _truth(case, ours, theirs):
 
 
 def main():
-    cases = {each.__name__: each for each in (gemm, stencil, sizes, search)}
+    cases = {each.__name__: each for each in (gemm, stencil, sizes, clblast, search)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="+", choices=cases)
     parser.add_argument("--device", default="type=GPU")
@@ -116,8 +130,8 @@ def main():
     parser.add_argument("--set", action="append", default=[], help="narrows a parameter, for all contenders")
     parser.add_argument("--seconds", type=int, default=30, help="of the farm's search; the peer gets six times this")
     parser.add_argument("--verify", action="store_true", help="Kernel Tuner checks outputs too")
+    parser.add_argument("--together", action="store_true", help="Kernel Tuner's three smaller sizes run at once")
     parser.add_argument("--no-peers", dest="peers", action="store_false")
-    parser.add_argument("--clblast-platform", type=int, help="also run clblast_tuner_xgemm, with this -platform")
     options = parser.parse_args()
     for name in options.cases:
         cases[name](options)

@@ -1,6 +1,7 @@
 """Runs each tuner as a whole process, with every compiler cache empty."""
 
 import contextlib
+import ctypes
 import json
 import os
 import pickle
@@ -13,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 FARM = [sys.executable, "-m", "farm"]
+_ALL_TYPES, _DEVICE_NAME = ctypes.c_uint64(0xFFFFFFFF), 0x102B
 
 
 @dataclass
@@ -91,13 +93,29 @@ def kernel_tuner(case, *, verify=False, **more):
     return Run(seconds, jobs, min(jobs, key=lambda job: job["time_ms"])["parameters"])
 
 
-def clblast_tuner(size, platform):
+def clblast_tuner(size, name):
     """Its first stage is `xgemm_1`. The program goes on to others, so it is stopped there."""
-    sizes = [text for name in "mnk" for text in (f"-{name}", str(size))]
-    command = ["stdbuf", "-oL", "clblast_tuner_xgemm", "-precision", "32", "-platform", str(platform), *sizes]
+    options = {"precision": 32, **_indices_for_clblast(name), **dict.fromkeys("mnk", size)}
+    command = ["clblast_tuner_xgemm", *(text for key, value in options.items() for text in (f"-{key}", str(value)))]
     began = time.perf_counter()
-    with cold() as place, place.started("clblast_xgemm_1_32.json", *command):
+    with cold() as place, place.started("clblast_xgemm_1_32.json", "stdbuf", "-oL", *command):
         return time.perf_counter() - began
+
+
+def _indices_for_clblast(name):
+    """The system's loader may order the platforms otherwise than the one inside pyopencl."""
+    loader = ctypes.CDLL("libOpenCL.so.1")
+    platforms, devices = (ctypes.c_void_p * 64)(), (ctypes.c_void_p * 64)()
+    count, text = ctypes.c_uint(), ctypes.create_string_buffer(256)
+    loader.clGetPlatformIDs(64, platforms, ctypes.byref(count))
+    for p, platform in enumerate(platforms[: count.value]):
+        count.value = 0
+        loader.clGetDeviceIDs(ctypes.c_void_p(platform), _ALL_TYPES, 64, devices, ctypes.byref(count))
+        for d, device in enumerate(devices[: count.value]):
+            loader.clGetDeviceInfo(ctypes.c_void_p(device), _DEVICE_NAME, ctypes.c_size_t(256), text, None)
+            if text.value.decode() == name:
+                return {"platform": p, "device": d}
+    sys.exit(f"the system's OpenCL loader does not list {name}")
 
 
 def _sweep(case, sets=()):
