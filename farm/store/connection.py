@@ -1,5 +1,6 @@
 """Opens a store, brings its schema up to date, and lends transactions."""
 
+import importlib
 import sqlite3
 import time
 from collections.abc import Iterator
@@ -8,10 +9,10 @@ from pathlib import Path
 from typing import Any, Self
 
 import sqlalchemy as sa
-from sqlalchemy.dialects import postgresql, sqlite
 
 from farm.model.addresses import redacted
 from farm.model.errors import InputError, UnavailableError
+from farm.store.tables import Row
 
 SCHEMA_VERSION = "1"
 VERSION_TABLE = "farm_version"
@@ -55,7 +56,8 @@ class Store:
 
     def insert_new(self, table: sa.Table) -> Any:
         """An INSERT that passes over the rows that are already there."""
-        return (sqlite.insert(table) if self._is_sqlite else postgresql.insert(table)).on_conflict_do_nothing()
+        dialect = importlib.import_module(f"sqlalchemy.dialects.{self._engine.name}")
+        return dialect.insert(table).on_conflict_do_nothing()
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[sa.Connection]:
@@ -75,15 +77,14 @@ class Store:
             self._use_write_ahead_log()
         if version == SCHEMA_VERSION:
             return
-        from alembic import command, config
-
-        settings = config.Config()
-        settings.set_main_option("script_location", "farm.store:migrations")
         with self.writing() as connection:
             if not self._is_sqlite:
                 connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
-            settings.attributes["connection"] = connection
-            command.upgrade(settings, "head")
+            # Another process may have got there first.
+            if (version := self._version(connection)) is None:
+                _create(connection)
+            elif version != SCHEMA_VERSION:
+                upgrade(connection)
 
     def _use_write_ahead_log(self) -> None:
         """This changes the file for good, so it must be known to be ours."""
@@ -107,6 +108,21 @@ class Store:
         if int(version) > int(SCHEMA_VERSION):
             raise InputError(f"--db {self.label}: a newer tunefarm wrote this store; upgrade to open it")
         return version
+
+
+def upgrade(connection: sa.Connection) -> None:
+    from alembic import command, config
+
+    settings = config.Config(attributes={"connection": connection})
+    settings.set_main_option("script_location", "farm.store:migrations")
+    command.upgrade(settings, "head")
+
+
+def _create(connection: sa.Connection) -> None:
+    """What the migrations would make of an empty store, without the wait for Alembic's import."""
+    Row.metadata.create_all(connection, checkfirst=False)
+    connection.exec_driver_sql(f"CREATE TABLE {VERSION_TABLE} (version_num VARCHAR(32) NOT NULL PRIMARY KEY)")
+    connection.exec_driver_sql(f"INSERT INTO {VERSION_TABLE} VALUES ('{SCHEMA_VERSION}')")
 
 
 def _url(location: str, label: str) -> sa.URL:

@@ -1,6 +1,8 @@
 """SQLite and PostgreSQL keep the same promises."""
 
 import sqlite3
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
@@ -19,7 +21,7 @@ from farm.model.report import Report
 from farm.model.settings import Settings
 from farm.model.values import canonical
 from farm.store import blobs, frames, leadership, measurements, series, sweeps
-from farm.store.connection import VERSION_TABLE, Store
+from farm.store.connection import SCHEMA_VERSION, VERSION_TABLE, Store, upgrade
 from farm.store.leadership import Leader
 from farm.store.tables import Row
 from tests.support.scripted import ScriptedFarm, bundle, model
@@ -59,9 +61,19 @@ def rows(store):
 
 
 def test_the_migrations_make_exactly_the_tables(store):
-    with store.reading() as connection:
+    with store.writing() as connection:
+        Row.metadata.drop_all(connection)
+        connection.exec_driver_sql(f"DELETE FROM {VERSION_TABLE}")
+        upgrade(connection)
         context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE, "compare_type": True})
         assert compare_metadata(context, Row.metadata) == []
+        assert context.get_current_revision() == SCHEMA_VERSION
+
+
+def test_a_new_sqlite_store_imports_neither_alembic_nor_postgresql(tmp_path):
+    code = "import sys; from farm.store.connection import Store; Store('farm.db', create=True); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True).split()
+    assert {"alembic", "sqlalchemy.dialects.postgresql", "sqlite3"} & set(loaded) == {"sqlite3"}
 
 
 def test_many_may_make_and_write_one_store_at_once(store_location):
