@@ -33,6 +33,11 @@ class CeleryFleet:
     def _celery(self) -> Any:
         return self._broker.celery(max_retries=0)
 
+    def warm_up(self) -> None:
+        """Loads Celery, which the first batch would otherwise wait for."""
+        with self._celery.producer_or_acquire():
+            self._celery.AsyncResult("")
+
     def presences(self) -> list[Presence]:
         with self._broker.reaching():
             names = sorted(set(self._redis.scan_iter(keys.presence("*"), count=10_000)))
@@ -70,9 +75,11 @@ class CeleryFleet:
             )
 
     def receive(self, seconds: float) -> list[Report]:
-        # Always from the start: an entry leaves the stream only once it is in the store.
+        # An idle Redis ends even the shortest wait only at its next tick, up to 100 ms later.
+        milliseconds = int(1000 * seconds) or None
         with self._broker.reaching():
-            found = self._redis.xread({keys.REPORTS: "0"}, count=_REPORTS_A_READ, block=max(1, int(1000 * seconds)))
+            # Always from the start: an entry leaves the stream only once it is in the store.
+            found = self._redis.xread({keys.REPORTS: "0"}, count=_REPORTS_A_READ, block=milliseconds)
             entries = found[0][1] if found else []
             self._received = [name for name, _ in entries]
             reports = []

@@ -20,6 +20,17 @@ POLL_SECONDS = 0.5
 
 
 class _EagerConsumer(Consumer):  # type: ignore[misc]
+    def on_ready(self) -> None:
+        """Gives each queue a channel of its own. On a shared one, a read of an empty queue holds up the others."""
+        shared = self.task_consumer
+        shared.cancel()
+        for queue in shared.queues:
+            channel = self.connection.channel()
+            channel.basic_qos(prefetch_count=self.app.conf.farm_slots[queue.name])
+            hooks = {"on_message": shared.on_message, "on_decode_error": shared.on_decode_error}
+            self.app.amqp.TaskConsumer(channel, [queue], **hooks).consume()
+        super().on_ready()
+
     def ensure_connected(self, connection: Any) -> Any:
         """Celery's own pauses grow to half a minute, for which the devices would idle after an outage."""
         return connection.ensure_connection(interval_start=POLL_SECONDS, interval_step=0, interval_max=POLL_SECONDS)
@@ -36,7 +47,7 @@ def consume(
     models = {keys.queue(model): model for model in slots}
 
     class QueuesWithRoom(round_robin_cycle):
-        """Keeps a slow or sick device's batches from taking the threads of the host's other devices."""
+        """Leaves a batch to other workers while this one's devices are full or sick."""
 
         def consume(self, n: int) -> list[str]:
             return [queue for queue in self.items if has_room(models[queue])]
@@ -60,6 +71,7 @@ def consume(
         logging.getLogger(noisy).setLevel(logging.DEBUG if log.isEnabledFor(logging.DEBUG) else logging.CRITICAL + 1)
     while True:
         app = broker.celery(queue_order_strategy=QueuesWithRoom, polling_interval=POLL_SECONDS, interval_max=2)
+        app.conf.farm_slots = {queue: slots[model] for queue, model in models.items()}
         app.task(name=keys.TASK, shared=False)(measure)
         app.set_current()
         app.set_default()

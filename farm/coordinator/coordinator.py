@@ -26,6 +26,8 @@ from farm.store.connection import Store
 log = logging.getLogger(__name__)
 
 _SURVEY_SECONDS = 0.25
+_GLANCE_SECONDS = 0.02
+"""Between looks for new sweeps, which cost far less than a survey."""
 _FEW_REPORTS = 32
 """A fleet that gives fewer than this at once has no more."""
 _STRANDED_LEASES = 9
@@ -47,7 +49,8 @@ class Coordinator:
         self._ledger = Ledger(store, own or ())
         self._campaigns: dict[int, Campaign] = {}
         self._by_series: dict[str, list[Tuning]] = {}
-        self._surveyed_at = self._heard_until = 0.0
+        self._active: dict[int, float] = {}
+        self._surveyed_at = self._glanced_at = self._heard_until = 0.0
         # `farm tune` has a view of its own.
         self._log_level = logging.INFO if own is None else logging.DEBUG
         fleet.clear_queues()
@@ -59,16 +62,20 @@ class Coordinator:
     def is_idle(self) -> bool:
         return bool(self._surveyed_at) and not self._campaigns and not self._intake
 
-    def step(self) -> None:
-        if time.monotonic() - self._surveyed_at > _SURVEY_SECONDS:
+    def step(self) -> float:
+        """Returns how long to rest before the next. While batches are out, it waits for their reports itself."""
+        if time.monotonic() - self._surveyed_at > _SURVEY_SECONDS or self._have_sweeps_changed():
             self._survey()
         for model, cards in self.roster.cards.items():
             self._dispatch.fill(model, cards, self._campaigns.values())
         self._finish_campaigns()
-        if not self.is_idle or self._own is None:
-            # No more goes out until all that has come back is stored, so an overloaded farm slows down evenly.
-            while not self._ingest(0.02 if self._campaigns else 0.2):
-                pass
+        is_expecting = any(self._dispatch.leases.in_flight.values())
+        # No more goes out until all that has come back is stored, so an overloaded farm slows down evenly.
+        while not self._ingest(_GLANCE_SECONDS * is_expecting):
+            pass
+        if is_expecting or (self._own and self.is_idle):
+            return 0
+        return _GLANCE_SECONDS
 
     def wind_down(self, seconds: float) -> None:
         """Calls the work back, and stores what the workers have of it within `seconds`."""
@@ -109,6 +116,12 @@ class Coordinator:
             )
         return replace(report, measurements=tuple(each for each in report.measurements if not each.misfit))
 
+    def _have_sweeps_changed(self) -> bool:
+        if self._own or time.monotonic() - self._glanced_at < _GLANCE_SECONDS:
+            return False
+        self._glanced_at = time.monotonic()
+        return sweeps.active(self._store, None) != self._active
+
     def _survey(self) -> None:
         """Looks at the workers, the queues and the store's sweeps, a few times a second."""
         self.roster.update(self._dispatch.survey(self._heard_until))
@@ -131,7 +144,7 @@ class Coordinator:
                 tuning.fail(tuning.note)
 
     def _follow_sweeps(self) -> None:
-        active = sweeps.active(self._store, self._own)
+        self._active = active = sweeps.active(self._store, self._own)
         for campaign in list(self._campaigns.values()):
             if active.get(campaign.id) != campaign.stored.submitted_at:
                 self._drop(campaign)

@@ -65,7 +65,7 @@ class Intake:
         stored = sweeps.get(self._store, sweep)
         try:
             plan = Plan.model_validate_json(stored.plan)
-            devices = yield from self._devices(stored, plan)
+            devices = yield from self._devices(stored)
             self._counting.add(sweep)
             campaign = yield from self._campaign(stored, plan, devices)
             while plan.declaration.after and min(self._counting) < sweep:
@@ -82,16 +82,17 @@ class Intake:
             self._counting.discard(sweep)
         return campaign if sweeps.move(self._store, stored, State.RUNNING, "\n".join(campaign.notices)) else None
 
-    def _devices(self, stored: StoredSweep, plan: Plan) -> Generator[None, None, list[Device]]:
-        filters, required = stored.settings.devices, set(plan.declaration.requires)
+    def _devices(self, stored: StoredSweep) -> Generator[None, None, list[Device]]:
+        """It waits for none that has what the sweep `requires`: a suite's half precision might wait for ever."""
+        filters = stored.settings.devices
         has_told = False
         while True:
             present = [each for each in self._present if stored.state == State.QUEUED and matches(each.tags, filters)]
             devices = list({each.key: each for each in (*stored.devices, *present)}.values())
-            if not self._waits_for_devices or any(required <= set(each.extensions) for each in devices):
+            if devices or not self._waits_for_devices:
                 return devices
             if not has_told:
-                wish = " ".join([*(f"--device {text}" for text in filters), *sorted(required)])
+                wish = " ".join(f"--device {text}" for text in filters)
                 note = f"waiting for a worker with a device{' that fits ' * bool(wish)}{wish}"
                 sweeps.move(self._store, stored, stored.state, note)
                 has_told = True

@@ -68,7 +68,7 @@ def run_own(
         try:
             coordinator = Coordinator(store, fleet, contents.__getitem__, own)
             while not coordinator.is_idle and not stop.is_set():
-                coordinator.step()
+                stop.wait(coordinator.step())
                 outage.end()
             if stop.is_set():
                 coordinator.wind_down(_WIND_DOWN_SECONDS)
@@ -105,7 +105,7 @@ def _coordinate(store: Store, fleet: Fleet, lead: Lead, stop: threading.Event, o
         if lead.is_standing_by:
             return
         if lead.is_held:
-            coordinator.step()
+            stop.wait(coordinator.step())
             lead.workers = coordinator.roster.presences
             outage.end()
         else:

@@ -6,14 +6,15 @@ from collections import Counter
 import pytest
 
 from farm.api.desk import StoreDesk
-from farm.coordinator import coordinator, intake
+from farm.coordinator import coordinator, intake, service
 from farm.coordinator.tuning import MOST_LOSSES
-from farm.model.measurement import Purpose, Status
+from farm.model.measurement import Measurement, Purpose, Status
 from farm.model.progress import State
+from farm.model.report import Report
 from farm.model.settings import Settings
 from farm.store import sweeps
 from farm.store.connection import Store
-from tests.support.scripted import ScriptedFarm, jobs_of
+from tests.support.scripted import ScriptedFarm, bundle, jobs_of
 
 
 @pytest.fixture
@@ -206,6 +207,27 @@ def test_a_sweep_waits_for_its_device(farm):
     assert farm.progress(sweep).state == State.QUEUED
     farm.fleet.join("b", "B")
     assert searched(farm.work("b")) == list(range(20))
+
+
+def test_a_sweep_that_no_device_can_run_says_so_instead_of_waiting(farm):
+    farm.fleet.join("w")
+    sweep = farm.submit(requires=["cl_khr_fp16"])
+    assert farm.work("w") == []
+    assert farm.progress(sweep).state == State.FAILED
+    assert "it lacks cl_khr_fp16" in farm.progress(sweep).note
+
+
+def test_only_the_finals_wait_for_the_shipped_parameters(farm):
+    farm.fleet.join("w", slots=2)
+    service.enqueue(farm.store, bundle(shipped=True, settings={"shipped_kind": "ask"}), Settings())
+    question = farm.next_batch("w")
+    batches = farm.work("w")
+    assert (question.workload.kind, searched(batches)) == ("ask", list(range(20)))
+    assert {batch.ticket.purpose for batch in batches} == {Purpose.SEARCH}
+    answer = Measurement(configuration="{}", status=Status.OK, details={"JOB": 19})
+    farm.fleet.reports.append(Report(ticket=question.ticket, card="w", measurements=(answer,)))
+    (finals,) = farm.work("w")
+    assert 19 in jobs_of(finals)
 
 
 def test_a_cancel_calls_the_work_back_and_keeps_what_still_comes(farm):

@@ -37,4 +37,6 @@ def serve(
             stack.enter_context(WebProcess(listener, db))
         else:
             connection.check(patience=lease_seconds())
-        service.serve(store, CeleryFleet(connection), stop)
+        fleet = CeleryFleet(connection)
+        fleet.warm_up()
+        service.serve(store, fleet, stop)
