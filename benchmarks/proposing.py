@@ -85,6 +85,10 @@ class Timetable:
 
     def revoke(self, batches: Collection[str]) -> None:
         self._due = deque(each for each in self._due if each[1].ticket.batch not in batches)
+        if batches and not self._due:
+            # Builders finish the program that they have begun, and drop the rest.
+            self._runner = min(self._runner, time.monotonic() + BUILD_SECONDS)
+            self._builders = [min(each, self._runner) for each in self._builders]
 
     def queue_lengths(self, models: Collection[str]) -> dict[str, int]:
         return dict.fromkeys(models, 0)
@@ -102,12 +106,12 @@ class Timetable:
         return float((1 + ((place - bottom) ** 2).sum()) * (1 + zlib.crc32(job.configuration.encode()) / 2**35))
 
 
-def run(store: Store, bundle: Bundle, settings: Settings, card: str, pace: float) -> tuple[int, float]:
-    """The configurations measured, and the CPU seconds that it took."""
-    fleet, start = Timetable(card, pace), time.process_time()
+def run(store: Store, bundle: Bundle, settings: Settings, card: str, pace: float) -> tuple[int, float, float]:
+    """The configurations measured, and the CPU and wall seconds that it took."""
+    fleet, cpu, wall = Timetable(card, pace), time.process_time(), time.monotonic()
     sweep = service.enqueue(store, bundle, settings, is_local=True)
     service.run_own(store, fleet, [sweep], bundle.blobs, threading.Event())
-    return fleet.searched, time.process_time() - start
+    return fleet.searched, time.process_time() - cpu, time.monotonic() - wall
 
 
 def main() -> None:
@@ -123,12 +127,13 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder, Store(Path(folder, "farm.db"), create=True) as store:
             for source in range(sources):
                 run(store, bundle, Settings(strategy="random", budget=1000, seed=source), f"source {source}", 0)
-            count, cpu = run(store, bundle, Settings(strategy=strategy, seconds=options.seconds), "target", 1)
+            count, cpu, wall = run(store, bundle, Settings(strategy=strategy, seconds=options.seconds), "target", 1)
         rate = count / options.seconds
         busy = rate * BUILD_SECONDS / BUILDERS
-        figures = f"{rate:.0f}", f"{busy:.0%}", f"{1000 * cpu / count:.1f}"
+        figures = f"{rate:.0f}", f"{busy:.0%}", f"{1000 * cpu / count:.1f}", f"{wall:.1f}"
         rows.append([bundle.plan.declaration.name, strategy, sources, *figures])
-    print_table(["space", "strategy", "sources", "configurations a second", "builders busy", "CPU ms each"], rows)
+    heads = ["configurations a second", "builders busy", "CPU ms each", "wall s"]
+    print_table(["space", "strategy", "sources", *heads], rows)
 
 
 if __name__ == "__main__":

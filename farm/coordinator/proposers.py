@@ -167,6 +167,9 @@ class LearningProposer(Proposer):
 
     def _adopt(self, proposed: Sequence[Values]) -> None:
         self._left = self._left - len(proposed) if proposed else 0
+        if self._left <= 0:
+            # It holds its priors, and a sweep may go on through hundreds of other problems.
+            self._strategy = None
         for configuration in proposed:
             if (text := canonical(configuration)) in self._proposed:
                 raise FarmError(f"the strategy proposed {text} twice")

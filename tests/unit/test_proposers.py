@@ -1,6 +1,8 @@
 """Strategies that learn, under a coordinator with a scripted fleet."""
 
+import gc
 import threading
+import weakref
 
 import pytest
 
@@ -113,6 +115,21 @@ def test_it_works_only_as_far_ahead_as_results_come(farm, install, monkeypatch):
         assert not has_sent(window + 1)
         while in_flight:
             farm.fleet.finish("w", in_flight.pop())
+
+
+def test_a_strategy_is_let_go_once_its_budget_is_proposed(farm, install):
+    living = weakref.WeakSet()
+
+    class Watched(InOrder):
+        def ask(self, n):
+            living.add(self)
+            return super().ask(n)
+
+    install(Watched)
+    sweep = farm.submit(settings=Settings(strategy="own", budget=3))
+    until(lambda: farm.step() or farm.fleet.take("w"), what="a batch")
+    gc.collect()
+    assert not living and not sweeps.get(farm.store, sweep).state.is_over
 
 
 def test_a_strategy_that_is_long_in_thought_holds_up_no_other_sweep(farm, install):

@@ -140,6 +140,16 @@ def test_our_own_text_values_stay_text(read):
     assert measurement.configuration == quoted.configuration
 
 
+def test_a_t4_export_has_what_the_schema_requires_of_every_outcome():
+    results = json.loads(t4.render(RUN))["results"]
+    assert {each["invalidity"] for each in results} == {
+        *("correct", "correctness", "compile", "constraints", "runtime", "timeout")
+    }
+    kinds = {"configuration": dict, "times": dict, "correctness": int}
+    assert all({name: type(each[name]) for name in kinds} == kinds for each in results)
+    assert [quantity["value"] for each in results for quantity in each["measurements"]] == [2.0]
+
+
 @pytest.mark.parametrize("module", [kernel_tuner, t4])
 def test_an_export_comes_back_as_it_was(read, module):
     series = read(module.render(RUN))
