@@ -36,8 +36,8 @@ def load(path: Path) -> list[Record]:
         raise InputError(f"{path}: is not JSON ({error}); {_REMEDY}") from error
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise InputError(f"{path}: is not a tunefarm database; `farm export database` writes one")
-    if (version := document.get("version")) != VERSION:
-        raise InputError(f"{path}: has version {version!r}, and this tunefarm reads {VERSION}; upgrade tunefarm")
+    if (version := _field(document, "version", (int, float), f"{path}: ")) != VERSION:
+        raise InputError(f"{path}: has version {version}, and this tunefarm reads {VERSION}; upgrade tunefarm")
     items = _field(document, "records", list, f"{path}: ")
     return [_record(item, f"{path}: records[{number}].") for number, item in enumerate(items)]
 

@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 
 _SHORTEST_MS = 1e-6
 """`database.py` divides by the best time."""
+_TYPES = {kind.lower(): kind for kind in ("CPU", "GPU", "accelerator", DEFAULT)}
 FIX = "mend it, or have CLBlast write the file again"
 Time = Annotated[float, pydantic.Field(allow_inf_nan=False)]
 Macro = Annotated[str, pydantic.Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
@@ -51,6 +52,14 @@ class Header(pydantic.BaseModel, extra="allow", coerce_numbers_to_str=True):
     def _cut_at_nul(cls, value: object) -> object:
         """Drivers pad their strings."""
         return value.partition("\0")[0] if isinstance(value, str) else value
+
+    @pydantic.field_validator("clblast_device_type")
+    @classmethod
+    def _known_type(cls, text: str) -> str:
+        """Another spelling would make a group of its own, with its own defaults."""
+        if not (kind := _TYPES.get(text.strip().lower())):
+            raise ValueError(f"{text!r} is none of {', '.join(_TYPES.values())}")
+        return kind
 
     def series(self, origin: str, family: str, results: Iterable[tuple[Values, float]]) -> ImportedSeries:
         arguments = {key[4:]: str(value) for key, value in self if key.startswith("arg_")}

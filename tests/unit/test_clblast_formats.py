@@ -71,6 +71,14 @@ def test_a_tuner_file_is_laid_out_as_the_tuners_are_and_reads_back():
     ]
 
 
+def test_a_device_type_is_read_in_any_letter_case():
+    frames = Frames()
+    tuned(frames, "xaxpy", {1: 1})
+    [text] = clblast_json.render(runs_of(frames)).values()
+    [series] = clblast_json.read(text.replace('"GPU"', '" gpu"').encode(), PATH)
+    assert series.device.tags.type == "GPU"
+
+
 def test_clblast_will_pick_the_winner_of_the_finals_and_never_sees_a_zero():
     frames = Frames()
     series = tuned(frames, "trsv_routine", {8: 1, 16: 1.5})
@@ -143,6 +151,7 @@ def test_database_json_joins_stages_and_import_parts_them():
         ('"VW": 1', '"VW": "wide"', r"results\[0\].parameters.VW"),
         ('"VW": 1', '"V W": 1', r"results\[0\].parameters.V W"),
         ('"clblast_device_vendor"', '"maker"', "clblast_device_vendor: Field required"),
+        ('"GPU"', '"FPGA"', "clblast_device_type: .*'FPGA' is none of CPU, GPU"),
         ("  ]\n}", "", "is not whole JSON"),
     ],
 )
