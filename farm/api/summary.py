@@ -68,7 +68,7 @@ def causes(jobs: pd.DataFrame) -> list[Document]:
         failed["status"], failed["message"], failed["configuration"], strict=True
     ):
         gist = next((line for line in message.splitlines() if "error" in line), message.partition("\n")[0])
-        key = (status, re.sub(r"\S*/\S*|-?\d[\d.,e+-]*|nan|inf", "", gist))
+        key = (status, re.sub(r"\S*/\S*|-?\d(?:,?\d|[.e+-])*|nan|-?inf", "", gist))
         if key not in groups:
             groups[key] = {
                 "status": status,
