@@ -3,7 +3,6 @@
 import logging
 import re
 from collections.abc import Mapping
-from itertools import islice
 
 import numpy as np
 
@@ -24,7 +23,7 @@ def checked_instances(plan: Plan) -> list[Instance]:
     """An instance for each problem that the constraints leave something of."""
     instances = [Instance(plan, problem) for problem in plan.problems()]
     instances[0].check_names()
-    usable = [instance for instance in instances if instance.space.size != 0]
+    usable = [instance for instance in instances if not instance.space.is_empty]
     if not usable:
         raise InputError(str(instances[0].space.why_empty()))
     for instance in usable:
@@ -78,10 +77,8 @@ def check_received(bundle: Bundle) -> None:
 
 def _check_some_job_is_legal(instance: Instance) -> None:
     space = instance.space
-    points = space.sample(_TRIAL_JOBS, np.random.default_rng(0)).tolist()
-    if space.size:
-        points += islice(next(space.chunks()).tolist(), _TRIAL_JOBS)
-    jobs, refused = instance.jobs(space.configurations(np.array(points, np.int64)))
+    points = np.concatenate([space.sample(_TRIAL_JOBS, np.random.default_rng(0)), space.some_points(_TRIAL_JOBS)])
+    jobs, refused = instance.jobs(space.configurations(points))
     if refused and not jobs:
         raise InputError(refused[0].message)
 

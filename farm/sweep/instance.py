@@ -172,8 +172,7 @@ class Instance:
             arguments=verify.arguments,
         )
         # It shares its source with the tuned kernel, which needs some configuration's macros to compile.
-        points = next(self.space.chunks()) if self.space.size else self.space.sample(1, np.random.default_rng(0))
-        return self._jobs(self.space.configurations(points[:1]), {"verify.": launch})[0]
+        return self._jobs(self.space.configurations(self.space.some_points(1)), {"verify.": launch})[0]
 
     def _jobs(self, configurations: Sequence[Values], launches: dict[str, LaunchTable]) -> list[Job]:
         rows = len(configurations)

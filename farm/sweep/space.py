@@ -64,9 +64,24 @@ class Space:
         except TooLargeToListError:
             return None
 
+    @cached_property
+    def is_empty(self) -> bool:
+        """Quick where `size` is not, as it stops at the first point."""
+        try:
+            return next(self.chunks(), None) is None
+        except TooLargeToListError:
+            return False
+
+    def some_points(self, count: int) -> Points:
+        """The first `count` allowed points or fewer; others where those are too hard to find."""
+        try:
+            return next(self.chunks(), np.empty(0, np.int64))[:count]
+        except TooLargeToListError:
+            return self.sample(count, np.random.default_rng(0))
+
     def why_empty(self) -> str | None:
         """None, unless the constraints leave nothing."""
-        if self.size != 0 or self._last_to_remove is None:
+        if not self.is_empty or self._last_to_remove is None:
             return None
         culprit = self._culprit() or self._last_to_remove
         names = sorted(culprit.names & self._scope.keys() - {"device.extensions"})
@@ -173,9 +188,6 @@ class Space:
     def _culprit(self) -> Expression | None:
         """The first constraint, in the order written, after which nothing is left."""
         for count, constraint in enumerate(self._constraints, 1):
-            try:
-                if next(Space(self.parameters, self._constraints[:count], self._scope).chunks(), None) is None:
-                    return constraint
-            except TooLargeToListError:
-                continue
+            if Space(self.parameters, self._constraints[:count], self._scope).is_empty:
+                return constraint
         return None

@@ -10,6 +10,7 @@ import numpy as np
 
 from farm.model.errors import InputError
 from farm.model.values import Value, Values, canonical, digest, suggest
+from farm.sweep.array_files import check_layout, load_array
 from farm.sweep.checks import check_array_sizes, check_bundle, check_kernels, checked_instances, warn_if_toothless
 from farm.sweep.declaration import TYPES, Declaration
 from farm.sweep.includes import fold_includes, read_source, take_include_folders
@@ -113,6 +114,9 @@ class Sweep:
         types = {argument.name: argument.type for argument in declared.arguments}
         for instance in instances:
             problem = canonical(instance.problem)
+            shapes = {argument.name: argument.shape for argument in instance.problem_arguments}
+            for name, shape, where in self._file_shapes:
+                check_layout(shape, shapes[name], where)
             for name, make in self._makers.items():
                 made = as_bytes(make(instance.problem), types[name], f"{self._origin}: fill of '{name}'")
                 plan.inputs.setdefault(problem, {})[name] = _keep(blobs, made)
@@ -134,6 +138,7 @@ class Sweep:
         self._blobs: dict[str, bytes] = {}
         self._reference: Reference | None = None
         self._makers: dict[str, Callable[[Values], Any]] = {}
+        self._file_shapes: list[tuple[str, tuple[int, ...], str]] = []
         keys["source"] = _keep(self._blobs, text.encode())
         tables = keys.get("arguments")
         tables = [table for table in tables if isinstance(table, dict)] if isinstance(tables, list) else []
@@ -142,8 +147,11 @@ class Sweep:
         def keep_array(array: Any, name: str, field: str) -> str:
             if types.get(name) not in TYPES:
                 return ""  # The declaration's own message about the name or type follows.
-            values = _load_array(folder / array, f"{origin}: {field}") if isinstance(array, str | Path) else array
-            return _keep(self._blobs, as_bytes(values, types[name], f"{origin}: {field}"))
+            where = f"{origin}: {field}"
+            if isinstance(array, str | Path):
+                array = load_array(folder / array, types[name], where)
+                self._file_shapes.append((name, array.shape, where))
+            return _keep(self._blobs, as_bytes(array, types[name], where))
 
         for table in tables:
             fill = table.get("fill")
@@ -194,15 +202,6 @@ def _spelt_like(values: Any, declared: Sequence[Value]) -> list[Any]:
 def _keep(blobs: dict[str, bytes], content: bytes) -> str:
     blobs[name := digest(content)] = content
     return name
-
-
-def _load_array(path: Path, where: str) -> Any:
-    try:
-        return np.lib.format.open_memmap(path, mode="r")
-    except OSError as error:
-        raise InputError(f"{where}: cannot read {path}: {error.strerror}") from error
-    except (ValueError, EOFError) as error:
-        raise InputError(f"{where}: {path} is not a whole .npy file of numbers; write it with numpy.save") from error
 
 
 def _plain(value: Any, key: str = "") -> Any:

@@ -217,6 +217,39 @@ def test_arrays_from_files_take_the_arguments_type_and_row_major_order(load, fol
         load('"random"', '"x.npy"')
 
 
+def test_a_transposed_array_is_refused_and_not_scrambled(load, folder):
+    np.save(folder / "x.npy", np.ones((12, 16)))
+    with pytest.raises(InputError, match=r"the file has the shape \[12, 16\], but the argument \[16, 12\]"):
+        load('["n"]\nfill = "random"', '[16, 12]\nfill = "x.npy"', sets=["n=192"])
+
+
+def _too_large(path):
+    with path.open("wb") as file:
+        np.lib.format.write_array_header_1_0(file, {"descr": "<f4", "fortran_order": False, "shape": (2**33,)})
+        file.truncate(file.tell() + 2**35)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda path: np.savetxt(path, np.ones(192)), "is not a whole .npy file"),
+        (lambda path: path.write_bytes(path.read_bytes()[:-1]), "is not a whole .npy file"),
+        (lambda path: path.write_bytes(path.read_bytes().replace(b"}", b" ", 1)), "is not a whole .npy file"),
+        (lambda path: np.save(path, np.ones(192, object)), "is not a whole .npy file"),
+        (lambda path: np.save(path, np.ones(192, complex)), "holds complex128"),
+        (lambda path: np.save(path, np.full(192, 1e300)), "do not fit the type float32"),
+        (_too_large, "the limit is 16 GiB"),
+    ],
+    ids=["text", "cut short", "bad header", "pickled", "complex", "overflow", "too large"],
+)
+def test_an_unfit_array_file(load, folder, spoil, message):
+    np.save(folder / "x.npy", np.ones(192))
+    spoil(folder / "x.npy")
+    with pytest.raises(InputError, match=f"fill of 'x'.*{message}"):
+        load('"random"', '"x.npy"', sets=["n=192"])
+    (folder / "x.npy").unlink()
+
+
 def test_a_job_holds_plain_numbers_for_its_device(load):
     keys = """options = ["-w", { value = "-DNV", when = "device.vendor == 'NVIDIA' and SPAN > 1" }]
         defines = { TILE = "GROUP * SPAN", TYPE = "'float' if SPAN > 1 else 'half'", N = "n" }"""
