@@ -76,7 +76,9 @@ class DeviceProgress:
     failed: int
     rate: float
     best_ms: float | None
-    """For the problem that is listed last."""
+    """For the last problem that has a time."""
+    best_problem: dict[str, Value]
+    """What sets that problem apart from the others."""
     is_over: bool
     note: str
 
@@ -91,18 +93,22 @@ def by_device(series: tuple[SeriesProgress, ...]) -> list[DeviceProgress]:
     groups: dict[str, list[SeriesProgress]] = {}
     for each in series:
         groups.setdefault(each.device.key, []).append(each)
-    return [_sum(group[0].device, [each.tally for each in group]) for group in groups.values()]
+    return list(map(_sum, groups.values()))
 
 
-def _sum(device: Device, tallies: list[Tally]) -> DeviceProgress:
+def _sum(series: list[SeriesProgress]) -> DeviceProgress:
+    tallies = [each.tally for each in series]
+    shown = next((each for each in reversed(series) if each.tally.best_ms), series[0])
+    varying = {name for each in series for name, value in each.problem.items() if value != shown.problem[name]}
     totals = [tally.total for tally in tallies]
     return DeviceProgress(
-        device=device,
+        device=shown.device,
         total=None if None in totals else sum(filter(None, totals)),
         done=sum(tally.done for tally in tallies),
         failed=sum(tally.failed for tally in tallies),
         rate=sum(tally.rate for tally in tallies if not tally.state.is_over),
-        best_ms=next((tally.best_ms for tally in reversed(tallies) if tally.best_ms), None),
+        best_ms=shown.tally.best_ms,
+        best_problem={name: value for name, value in shown.problem.items() if name in varying},
         is_over=all(tally.state.is_over for tally in tallies),
         note="; ".join(dict.fromkeys(tally.note for tally in tallies if tally.note)),
     )

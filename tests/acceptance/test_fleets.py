@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 from collections import Counter
 
 import numpy as np
@@ -59,7 +60,7 @@ def test_the_best_is_the_fastest_of_the_finals_and_the_summary_names_it(fleet, s
         assert "best  GROUP={GROUP} SPAN={SPAN}\n".format(**best["parameters"]) in saxpy.stdout
     for words in ("GFLOP/s", "GB/s, verified", "as fast as the median configuration"):
         assert saxpy.stdout.count(words) == 2
-    assert ": 7/7" in saxpy.stderr
+    assert re.search(r": 7/7 .*best .* for n=4096$", saxpy.stderr, re.MULTILINE)
     assert "\x1b" not in saxpy.stdout + saxpy.stderr
 
 

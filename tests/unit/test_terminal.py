@@ -13,7 +13,7 @@ from farm.model.errors import InputError
 def status(name="gemm", **part):
     device = {"name": "NVIDIA H200", "architecture": "SM9.0", "vendor": "NVIDIA"}
     usual = {"total": 1188, "done": 300, "failed": 12, "rate": 74.0, "eta_seconds": 12, "best_ms": 0.0125}
-    parts = [usual | {"device": device, "is_over": False, "note": ""} | part]
+    parts = [usual | {"device": device, "is_over": False, "note": "", "best_problem": {}} | part]
     return {"id": 1, "kernel": name, "precision": "32", "state": "running", "note": "", "deadline": None} | {
         "devices": parts
     }
