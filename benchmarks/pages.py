@@ -45,6 +45,13 @@ PAGES = [
     "/kernel?name=kernel_0",
     "/metrics",
 ]
+ROUTES = [
+    "/api/status",
+    "/api/lookup?kernel=kernel_0",
+    "/api/best?kernel=kernel_0",
+    "/api/best",
+    "/api/results?kernel=kernel_0",
+]
 BATCH = 200
 
 
@@ -172,6 +179,10 @@ def main() -> None:
             print(f"ready in {seconds:.1f} s ({cpu_seconds(pid):.1f} s of CPU), {int(memory) >> 10} MB")
             print("at rest")
             time_pages(url, pid, 5)
+            print("the API, which reads the store itself")
+            for route in ROUTES:
+                response = httpx.get(url + route, timeout=600).raise_for_status()
+                print(f"  {route:45} {response.elapsed.total_seconds():.3f} s")
             if not arguments.seconds:
                 return
             print(f"while up to {5 * BATCH:,} measurements a second arrive")

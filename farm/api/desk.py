@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from farm.api import documents
 from farm.api.documents import Document
@@ -13,6 +13,9 @@ from farm.model.settings import Settings
 from farm.store import leadership, sweeps
 from farm.store.connection import Store
 from farm.sweep.plan import Bundle
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class Desk(Protocol):
@@ -70,21 +73,35 @@ class StoreDesk:
         sweeps: Collection[int] | None = None,
         history: bool = False,
     ) -> list[Document]:
+        return documents.jobs(self.result_rows(kernels, devices, precision, sweeps, history))
+
+    def result_rows(
+        self,
+        kernels: Sequence[str],
+        devices: Sequence[str],
+        precision: str | None,
+        sweeps: Collection[int] | None,
+        history: bool,
+    ) -> "pd.DataFrame":
+        """`results` before they are made documents, which take several times the memory."""
         from farm.aggregate.latest import results
         from farm.store import frames
 
         series = frames.series(self.store, kernels=kernels, devices=devices, precision=precision, sweeps=sweeps)
         measurements = frames.measurements(self.store, series)
-        return documents.jobs(measurements.join(series, on="series") if history else results(series, measurements))
+        return measurements.join(series, on="series") if history else results(series, measurements)
 
     def best(
         self, *, kernels: Sequence[str] = (), devices: Sequence[str] = (), precision: str | None = None
     ) -> list[Document]:
         from farm.aggregate.bests import bests
-        from farm.store import frames
+        from farm.store import compact, frames, tail
 
         series = frames.series(self.store, kernels=kernels, devices=devices, precision=precision)
-        return documents.jobs(bests(series, frames.measurements(self.store, series)))
+        winners = bests(series, compact.measurements(self.store, series))
+        ids = winners["id"].tolist()
+        texts = {name: winners["id"].map(tail.texts(self.store, name, ids)) for name in ("message", "card")}
+        return documents.jobs(winners.assign(**texts))
 
     def summaries(self, ids: Sequence[int]) -> list[Document]:
         from farm.api.summary import summaries

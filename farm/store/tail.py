@@ -48,6 +48,8 @@ def after(store: Store, last_id: int) -> Iterator[Sequence[Any]]:
 
 
 def texts(store: Store, column: str, ids: Collection[int]) -> dict[int, str]:
-    """The `message` or the `samples` of these measurements."""
+    """The `message`, the `card` or the `samples` of these measurements."""
+    # Written into the statement, as there may be more than a store takes parameters.
+    wanted = _M.id.in_(sa.bindparam("ids", list(ids), expanding=True, literal_execute=True))
     with store.reading() as connection:
-        return {row[0]: row[1] for row in connection.execute(sa.select(_M.id, _M[column]).where(_M.id.in_(ids)))}
+        return {row[0]: row[1] for row in connection.execute(sa.select(_M.id, _M[column]).where(wanted))}

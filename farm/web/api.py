@@ -2,11 +2,13 @@
 
 import json
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
+import pandas as pd
 from fastapi import APIRouter, Query, Request
-from fastapi.responses import FileResponse, JSONResponse, Response
+from fastapi.responses import FileResponse, JSONResponse, Response, StreamingResponse
 from starlette.background import BackgroundTask
 
 from farm.api import comparing, databases, documents
@@ -26,6 +28,7 @@ Devices = Annotated[list[str] | None, Query(description="Part of any tag, or exa
 Ids = Annotated[list[int] | None, Query(description="Only these sweeps.")]
 
 _MOST_NOTICES = 10
+_JOBS_A_PIECE = 2000
 
 
 def api_routes(store: Store, db: str) -> APIRouter:
@@ -87,8 +90,8 @@ def api_routes(store: Store, db: str) -> APIRouter:
         """Each job's latest measurement."""
         if sweep:
             desk.status(sweep)
-        filters: dict[str, Any] = {"kernels": kernel or (), "devices": device or (), "precision": precision}
-        return JSONResponse(desk.results(**filters, sweeps=sweep, history=history))
+        rows = desk.result_rows(kernel or (), device or (), precision, sweep, history)
+        return StreamingResponse(_json_list(rows), media_type="application/json")
 
     @routes.get("/best", response_model=list[schemas.Job])
     def best(kernel: Kernels = None, device: Devices = None, precision: str | None = None) -> Response:
@@ -138,6 +141,15 @@ def api_routes(store: Store, db: str) -> APIRouter:
         return FileResponse(file, 200, headers, kind, BackgroundTask(folder.cleanup), filename=file.name)
 
     return routes
+
+
+def _json_list(rows: pd.DataFrame) -> Iterator[str]:
+    """In pieces: a million documents at once would take gigabytes, and their encoding would stop every page."""
+    yield "["
+    for start in range(0, len(rows), _JOBS_A_PIECE):
+        piece = documents.jobs(rows.iloc[start : start + _JOBS_A_PIECE])
+        yield "," * bool(start) + json.dumps(piece, separators=(",", ":"))[1:-1]
+    yield "]"
 
 
 def _size(text: str) -> tuple[str, Any]:

@@ -53,9 +53,10 @@ class Configurations:
 
     def axes(self, numbers: NDArray[np.int32]) -> list[Axis]:
         """For these configurations, the parameters that vary among them."""
-        axes = []
+        # numpy would widen narrower indices anew at each use.
+        axes, rows = [], numbers.astype(np.intp)
         for name, column in self._columns.items():
-            codes, values = column.codes[numbers], list(column.numbers)
+            codes, values = column.codes[rows].astype(np.intp), list(column.numbers)
             used = np.flatnonzero(np.bincount(codes)).tolist()
             if len(used) > 1:
                 used = sorted(used, key=lambda code: _order(values[code]))

@@ -20,7 +20,8 @@ class Watcher:
         self._mirror = Mirror(store)
         self._snapshot: Snapshot | None = None
         self._taken_at = 0.0
-        self._rests_until = 0.0
+        self._ready_at = 0.0
+        """When the next could be had, if it takes as long as the last."""
         self._wanted, self._closed = threading.Event(), threading.Event()
         self._taken = threading.Condition()
         self._thread = threading.Thread(target=self._watch, name="watcher", daemon=True)
@@ -31,7 +32,7 @@ class Watcher:
         asked_at = time.monotonic()
         self._wanted.set()
         with self._taken:
-            if self._rests_until < asked_at + patience:
+            if self._ready_at < asked_at + patience:
                 self._taken.wait_for(lambda: self._taken_at >= asked_at, patience)
             return self._snapshot
 
@@ -51,9 +52,9 @@ class Watcher:
                 log.debug("%s", error)
             except Exception as error:
                 log.error("the pages cannot be updated: %r", error, exc_info=log.isEnabledFor(logging.DEBUG))
-            rest = _REST * (time.thread_time() - worked) if self._snapshot else 0
+            work = time.thread_time() - worked if self._snapshot else 0
             with self._taken:
-                self._snapshot, self._taken_at, self._rests_until = snapshot, began, time.monotonic() + rest
+                self._snapshot, self._taken_at, self._ready_at = snapshot, began, time.monotonic() + (_REST + 1) * work
                 self._taken.notify_all()
-            self._closed.wait(rest)
+            self._closed.wait(_REST * work)
             self._wanted.wait(_IDLE_SECONDS)

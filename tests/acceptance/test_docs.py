@@ -1,5 +1,9 @@
-"""Runs the snippets of the README and the docs, each page's in order, in a folder with a copy of the examples."""
+"""Runs the snippets of the README and the docs, each page's in order, in a folder with a copy of the examples.
 
+A `console` block needs what a test lacks, such as a GPU or root. Its commands are only held to the real options.
+"""
+
+import json
 import os
 import re
 import shlex
@@ -12,6 +16,9 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
+from typer.main import get_command
+
+from farm.cli.app import build_app
 
 ROOT = Path(__file__).parents[2]
 BLOCK = re.compile(r"^```(\w+)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
@@ -20,11 +27,12 @@ FILE_NAME = re.compile(r"(?:#|//) ([\w./-]+\.\w+)\n")
 NEEDS_A_FARM = "<!-- The snippets need a running farm. -->"
 DOCUMENTED_SERVER = "http://127.0.0.1:8080"
 
-PAGES = [
-    page
-    for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))
-    if {language for language, _ in BLOCK.findall(page.read_text())} & {"sh", "python", "toml"}
-]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PARSERS = {"toml": tomllib.loads, "json": json.loads}
+
+
+def by_page(pages):
+    return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
 
 
 def script_of(text, scratch):
@@ -32,17 +40,56 @@ def script_of(text, scratch):
     for number, (language, code) in enumerate(BLOCK.findall(text)):
         snippet = scratch / f"snippet_{number}"
         snippet.write_text(code)
-        if language == "toml":
-            tomllib.loads(code)
+        if language in PARSERS:
+            PARSERS[language](code)
         if named := FILE_NAME.match(code):
             yield shlex.join(["install", "-D", "-m", "644", str(snippet), named[1]])
         elif language == "sh":
             yield code
         elif language == "python":
             yield f"cp {shlex.quote(str(snippet))} {snippet.name}.py; python {snippet.name}.py"
+        else:
+            assert language in ("console", "text", *PARSERS), f"nothing would run this block:\n{code}"
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def mentions(text):
+    """The words after each `farm` that begins a line of a console block, or a piece of code in the prose."""
+    consoles = "".join(code for language, code in BLOCK.findall(text) if language == "console")
+    yield from (line.split("#")[0].split() for line in re.findall(r"^\$ farm (.*)", consoles, re.MULTILINE))
+    yield from (code.split()[1:] for code in re.findall(r"`([^`]+)`", BLOCK.sub("", text)) if code.startswith("farm "))
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", BLOCK.sub("", page.read_text()), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.fixture(scope="module")
+def commands():
+    return get_command(build_app())
+
+
+@by_page(PAGES)
+def test_every_command_and_option_exists(page, commands):
+    for words in mentions(page.read_text()):
+        command, rest = commands, list(words)
+        while rest and hasattr(command, "commands") and re.fullmatch(r"[a-z][\w-]*", rest[0]):
+            assert rest[0] in command.commands, words
+            command = command.commands[rest.pop(0)]
+        known = {name for each in command.params for name in (*each.opts, *each.secondary_opts)}
+        given = {match[1] for word in rest if (match := re.match(r"\[?(--?[a-z][\w-]*)", word))}
+        assert given <= known | {"--help", "--debug"}, words
+
+
+@by_page(PAGES)
+def test_every_link_leads_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", BLOCK.sub("", page.read_text())):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
+
+
+@by_page([page for page in PAGES if BLOCK.search(page.read_text())])
 def test_every_snippet_runs(page, farm, request, tmp_path_factory):
     text = page.read_text()
     scratch = tmp_path_factory.mktemp("snippets")

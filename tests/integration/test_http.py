@@ -14,6 +14,7 @@ from pydantic import TypeAdapter
 from starlette.testclient import TestClient
 from typer.main import get_command
 
+from farm.api.desk import StoreDesk
 from farm.api.submission import Submission
 from farm.cli.app import build_app as build_commands
 from farm.model.errors import InputError
@@ -213,6 +214,19 @@ def test_a_mistake_is_named(full, path, status, hint):
     response = full.get(path)
     assert response.status_code == status
     assert hint in response.json()["detail"]
+
+
+def test_results_come_whole_however_they_are_cut(full, monkeypatch):
+    monkeypatch.setattr("farm.web.api._JOBS_A_PIECE", 7)
+    assert full.get("/api/results").json() == StoreDesk(full.store).results() != []
+    assert full.get("/api/results?kernel=none").json() == full.get("/api/best?kernel=none").json() == []
+
+
+def test_a_winner_is_its_row_of_the_results(full):
+    jobs = full.get("/api/results?kernel=copy").json()
+    for winner in full.get("/api/best?kernel=copy").json():
+        assert winner.pop("median_ms") > winner["time_ms"]
+        assert winner in jobs
 
 
 def test_metrics_parse(led):

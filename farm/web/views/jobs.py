@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from farm.aggregate.landscape import Axis, Times
 from farm.api.documents import Document
@@ -46,7 +47,7 @@ def job_table(
     size = _PAGE if site.is_live else _REPORTED
     pages = max(1, math.ceil(len(places) / size))
     page = min(max(page or 1, 1), pages)
-    shown = places[np.argsort(keys[places])[(page - 1) * size : page * size]]
+    shown = places[_least(keys[places], page * size)[(page - 1) * size :]]
     rows = jobs.iloc[shown].assign(slowdown=slowdowns[shown]).to_dict("records")
     messages = tail.texts(site.store, "message", [row["message"] for row in rows])
     for place, row in zip(shown, rows, strict=True):
@@ -60,6 +61,12 @@ def job_table(
         "pages": pages,
         "total": len(places),
     }
+
+
+def _least(keys: Times, count: int) -> NDArray[np.intp]:
+    """The start of a stable argsort, without sorting a million keys for a page of twenty."""
+    early = np.flatnonzero(keys <= (np.partition(keys, count)[count] if count < len(keys) else np.inf))
+    return early[np.argsort(keys[early], kind="stable")[:count]]
 
 
 def failures(site: Site, jobs: pd.DataFrame) -> list[Document]:
