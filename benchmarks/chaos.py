@@ -10,6 +10,7 @@ import random
 import resource
 import signal
 import subprocess
+import sys
 import tempfile
 import time
 from collections import Counter
@@ -62,6 +63,7 @@ class Chaos:
                 until(lambda before=before: self._progress() > before, 200, "a measurement")
             self._pause(0, 0.5)
             self.offspring.update(pid for worker in self._workers for pid in children(worker))
+            print(f"fault {number + 1}: {name}", file=sys.stderr)
             self._faults[name]()
         return Counter(chosen[:count])
 

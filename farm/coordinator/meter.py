@@ -5,6 +5,8 @@ import time
 from collections import deque
 
 _BATCH_SECONDS = 1.0
+_LEAST_SECONDS = 0.02
+"""Less work than this is not worth a message."""
 
 
 class Meter:
@@ -41,7 +43,9 @@ class Meter:
 
     def batch_size(self, most: int, cards: int, total: int | None) -> int:
         """About a second's work, and small enough near the end that every card has some."""
-        size = most / 2 if self._seconds_a_job is None else _BATCH_SECONDS / max(self._seconds_a_job, 1e-6)
+        size, least = most / 2, 1.0
+        if self._seconds_a_job is not None:
+            size, least = (seconds / max(self._seconds_a_job, 1e-6) for seconds in (_BATCH_SECONDS, _LEAST_SECONDS))
         if cards > 1 and total is not None:
-            size = min(size, (total - self.done) / (4 * cards))
+            size = min(size, max(least, (total - self.done) / (4 * cards)))
         return max(1, min(most, math.ceil(size)))
