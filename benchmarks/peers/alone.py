@@ -2,6 +2,7 @@
 
 import os
 import statistics
+import warnings
 from collections import defaultdict
 
 import numpy as np
@@ -13,6 +14,8 @@ from workers.building.variants import Source
 from workers.opencl import devices
 
 RUNS = 31
+
+warnings.simplefilter("ignore", cl.CompilerWarning)
 
 
 def time(case, configurations, rounds):

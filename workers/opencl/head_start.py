@@ -15,7 +15,7 @@ kernel void dawdle(global uint *sink, uint steps) {
 }
 """
 _TRIAL_STEPS = 20_000
-_NS_AN_ENQUEUE = 25_000
+_NS_AN_ENQUEUE = 20_000
 
 
 class HeadStart:
