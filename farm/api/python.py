@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 from farm.api.values import parse_duration
-from farm.model.errors import InputError
+from farm.model.errors import FarmError, InputError
 from farm.model.measurement import Status
 from farm.model.settings import Settings
-from farm.model.values import suggest
+from farm.model.values import describe, suggest
 from farm.suites.request import SuiteRequest
 
 if TYPE_CHECKING:
@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from farm.api.targets import Target
 
 log = logging.getLogger(__name__)
+
+_MOST_CAUSES = 3
 
 
 class Options(TypedDict, total=False):
@@ -47,7 +49,7 @@ def tune(
     """Sweeps this host's devices. Returns a row per job; the column `best` marks the winners, which come first."""
     from farm.api.local import tuning
 
-    with tuning(_listed(sweep), *_read(options), _store(db)) as run:
+    with tuning(_targets(sweep), *_read(options), _store(db)) as run:
         while not run.pause(0.2):
             pass
         return _outcome(run.desk, run.ids)
@@ -69,7 +71,7 @@ def submit(
     from farm.api.targets import prepare
 
     request, settings = _read(options)
-    bundles = prepare(_listed(sweep), request, settings)
+    bundles = prepare(_targets(sweep), request, settings)
     with open_desk(_store(db), _server(server, db), create=True) as desk:
         ids = desk.submit(bundles, settings)
         if not wait:
@@ -122,7 +124,12 @@ def _outcome(desk: "Desk", ids: Sequence[int]) -> "pd.DataFrame":
     from farm.api.tables import flat
 
     summaries = desk.summaries(ids)
-    raise_for_failure(summaries)
+    try:
+        raise_for_failure(summaries)
+    except FarmError as error:
+        # The caller gets no table, so this is the only place for a build log.
+        causes = [cause for each in summaries if not each["best"] for cause in each["failures"]][:_MOST_CAUSES]
+        raise type(error)("\n".join([str(error), *map(_cause, causes)])) from None
 
     def job_of(document: dict[str, Any]) -> str:
         return str([document[key] for key in ("kernel", "precision", "problem", "parameters", "device")])
@@ -131,6 +138,10 @@ def _outcome(desk: "Desk", ids: Sequence[int]) -> "pd.DataFrame":
     jobs = desk.results(sweeps=ids)
     frame = flat(jobs).assign(best=[job_of(each) in winners for each in jobs])
     return frame.sort_values(["best", "time_ms"], ascending=[False, True], ignore_index=True)
+
+
+def _cause(cause: dict[str, Any]) -> str:
+    return f"{cause['count']} {cause['status']}, such as {describe(cause['parameters'])}: {cause['message']}"
 
 
 def _read(options: Options) -> tuple[SuiteRequest, Settings]:
@@ -155,6 +166,12 @@ def _read(options: Options) -> tuple[SuiteRequest, Settings]:
     except ValidationError as error:
         mistake = error.errors()[0]
         raise InputError(f"{mistake['loc'][0]}={mistake['input']!r}: {mistake['msg']}") from None
+
+
+def _targets(sweep: "Target | Sequence[Target]") -> list["Target"]:
+    if not (targets := _listed(sweep)):
+        raise InputError("the list of sweeps is empty")
+    return targets
 
 
 def _listed(one_or_many: Any) -> list[Any]:

@@ -48,6 +48,13 @@ def script_of(text, scratch):
             yield code
         elif language == "python":
             yield f"cp {shlex.quote(str(snippet))} {snippet.name}.py; python {snippet.name}.py"
+        elif language == "c":
+            # Statements, after the includes that they need.
+            head, _, body = code.partition("\n\n")
+            snippet.write_text(f"{head}\nint main(void) {{\n{body}return 0;\n}}\n")
+            yield f"cc -std=c99 -I. -x c {shlex.quote(str(snippet))} -o {snippet.name}; ./{snippet.name}"
+        elif language == "cpp":
+            yield f"c++ -std=c++17 -I. -fsyntax-only -x c++ {shlex.quote(str(snippet))}"
         else:
             assert language in ("console", "text", *PARSERS), f"nothing would run this block:\n{code}"
 

@@ -201,9 +201,16 @@ def test_python_submits_through_the_server(site, followed):
     jobs = python_api.submit("ramp.toml", server=site.url)
 
     assert (jobs["best"].tolist(), jobs["status"].iloc[-1]) == ([True, *[False] * 4], "build_failed")
-    assert python_api.best(server=site.url)["WX"].tolist() == [jobs["WX"][0]]
+    assert python_api.best(kernel=NAME, server=site.url)["WX"].tolist() == [jobs["WX"][0]]
     assert json.loads(remote(site, "devices", "--json").stdout)[0]["name"] == jobs["device_name"][0]
+    assert (jobs["transfer_bytes"][0], jobs["transfer_ms"][0] > 0) == (16 * 16 * 4, True)
     assert not Path("farm.db").exists()
+
+
+def test_python_is_told_why_no_configuration_is_valid(site, followed):
+    Path("refused.toml").write_text(SWEEP.replace(NAME, "refused"))
+    with pytest.raises(python_api.FarmError, match=r"(?s)1 build_failed, such as FAULT=1.*<i>refused</i>"):
+        python_api.submit("refused.toml", server=site.url, set={"FAULT": 1})
 
 
 def test_remote_failures_have_their_exit_statuses(site, followed, monkeypatch):
@@ -214,7 +221,8 @@ def test_remote_failures_have_their_exit_statuses(site, followed, monkeypatch):
     assert "the token is wrong" in remote(site, "status", status=1).stderr
 
 
-def test_the_server_needs_no_broker_comes_back_and_goes_with_its_parent(networked_farm, redis_server):
+def test_the_server_needs_no_broker_comes_back_and_goes_with_its_parent(networked_farm, redis_server, monkeypatch):
+    monkeypatch.delenv("FARM_TOKEN", raising=False)
     redis_server.stop()
     port = free_port()
     url = f"http://127.0.0.1:{port}"

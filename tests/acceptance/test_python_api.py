@@ -65,6 +65,11 @@ def test_a_bad_option_is_named(sweep, options, hint):
         farm.tune(sweep, **options)
 
 
+def test_an_empty_list_is_bad_input():
+    with pytest.raises(farm.InputError, match="empty"):
+        farm.tune([])
+
+
 def test_a_parameter_does_not_take_the_place_of_a_column(tmp_path):
     with Store(tmp_path / "farm.db", create=True) as store:
         made_up.sweep(store, {made_up.gpu("one"): {(1, 1): 1.0}})
