@@ -62,16 +62,28 @@ class Chaos:
                 before = self._progress()
                 until(lambda before=before: self._progress() > before, 200, "a measurement")
             self._pause(0, 0.5)
+            self._revive()
             self.offspring.update(pid for worker in self._workers for pid in children(worker))
             print(f"fault {number + 1}: {name}", file=sys.stderr)
             self._faults[name]()
+        until(lambda: self._revive() or all(map(self._scene.is_over, self.sweeps)), 300, "the end of the sweeps")
         return Counter(chosen[:count])
 
     def _progress(self) -> int:
         """How many measurements are stored. It also sees to it that there is work."""
+        self._revive()
         if all(map(self._scene.is_over, self.sweeps[-2:-1])):
             self._submit()
         return self._scene.stored()
+
+    def _revive(self) -> None:
+        """One that starts while a server is away gives up with an error. None may end by itself once it is running."""
+        for processes in (self._workers, self._coordinators):
+            for place, process in enumerate(processes):
+                if process.poll() is not None:
+                    said = process.log.read_text()
+                    assert said.startswith("error: the") and "cannot be used" in said, said
+                    processes[place] = self._scene.start(process.args[-1])
 
     def _submit(self) -> None:
         name = f"sweep{len(self.sweeps)}"
@@ -83,7 +95,6 @@ class Chaos:
 
     def _replace(self, processes: list[Process], number: int) -> None:
         victim = processes.pop(self._random.randrange(len(processes)))
-        assert victim.poll() is None, f"a process ended by itself: {victim.log.read_text()}"
         victim.send_signal(number)
         victim.wait(60)
         processes.append(self._scene.start(victim.args[-1]))
