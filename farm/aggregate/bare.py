@@ -34,4 +34,4 @@ def unfit(jobs: pd.DataFrame) -> dict[str, str]:
 def _disputed(jobs: pd.DataFrame) -> pd.DataFrame:
     valid = jobs[jobs["status"] == Status.OK.value]
     digests = valid[valid["message"].astype("str").str.startswith(OUTPUT_MESSAGE)]
-    return digests[digests.groupby(["kernel", "problem"])["message"].transform("nunique") > 1]
+    return digests[digests.groupby(["kernel", "revision", "problem"])["message"].transform("nunique") > 1]

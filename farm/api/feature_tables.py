@@ -57,6 +57,10 @@ def labelled_table(
     except InputError as error:
         raise InputError(f"{error}. A table with --per-configuration needs no pair") from error
     on_cpu, on_gpu = (_with_launches(store, table[[each == tags for each in devices]]) for tags in pair)
+    both = on_cpu.merge(on_gpu, on=["benchmark", "dataset"])
+    for name, own in both[both["revision_x"] != both["revision_y"]].groupby("benchmark"):
+        log.warning("left out %s: the devices timed different revisions of it; tune it again on both", name)
+        on_cpu = on_cpu[(on_cpu["benchmark"] != name) | ~on_cpu["dataset"].isin(own["dataset"])]
     on_gpu = _with_code_features(on_gpu, spirv)
     joined = labelled.label(
         on_cpu, on_gpu[["benchmark", "dataset", "transfer", "wgsize", "runtime", *_features(on_gpu)]]

@@ -92,11 +92,15 @@ def test_a_sweep_file_per_configuration_with_opcode_shares(farm):
     assert list(table.filter(regex="^Op").sum(axis=1)) == pytest.approx([1, 1])
 
 
-def test_devices_that_disagree_on_a_clsmith_kernel_are_reported(farm):
+def test_only_devices_that_ran_the_same_revision_are_compared(farm):
     (farm.folder / "smith.cl").write_text(SMITH)
-    assert "devices disagree" not in farm.run("tune", "kernels:smith.cl", env={"POCL_DEVICES": "pthread"}).stdout
+    farm.run("tune", "kernels:smith.cl", env={"POCL_DEVICES": "pthread"})
     faulty = {"POCL_DEVICES": "basic", "POCL_EXTRA_BUILD_FLAGS": "-DMISCOMPILED"}
     assert "devices disagree on" in farm.run("tune", "kernels:smith.cl", env=faulty).stdout
+
+    (farm.folder / "smith.cl").write_text(SMITH.replace("value++", "value--"))
+    assert "devices disagree on" not in farm.run("tune", "kernels:smith.cl", env=faulty).stdout
+    assert "different revisions" in farm.run("export", "features", "-o", "t.csv", "--cpu", "basic", status=1).stderr
 
 
 def test_features_go_on_after_a_bad_file(farm):

@@ -142,9 +142,10 @@ def test_what_is_unfit_for_a_table():
             *(("disputed", name, "ok", f"output {digest}") for name, digest in ("A1", "B1", "C2")),
         ],
         columns=["kernel", "name", "status", "message"],
-    ).assign(problem="{}")
+    ).assign(problem="{}", revision="1")
     assert bare.unfit(jobs).keys() == {"racy", "idle", "disputed"}
     assert bare.disagreements(jobs) == ["devices disagree on disputed: output 1 on A and B; output 2 on C"]
+    assert bare.disagreements(jobs.assign(revision=jobs["name"] == "C")) == []
 
 
 @pytest.mark.parametrize("model", ["grewe", "boosted"])
