@@ -102,7 +102,8 @@ def kernel_view(
 
 def _outline(name: str, records: list[Record]) -> dict[str, Any]:
     bests = [record for record in records if record.level == "device"]
-    costs = [record.cost for record in records if record.level == "default" and record.cost]
+    defaults = [record for record in records if record.level == "default"]
+    costs = [record.cost for record in defaults if record.cost]
     return {
         "name": name,
         "precisions": sorted({record.precision for record in records}, key=lambda text: (len(text), text)),
@@ -110,6 +111,7 @@ def _outline(name: str, records: list[Record]) -> dict[str, Any]:
         "devices": len({record.device for record in bests}),
         "vendors": sorted({record.device.vendor for record in bests}),
         "origins": sorted({record.origin for record in bests} - {OURS}),
+        "defaults": defaults,
         "worst": max((cost.worst_slowdown for cost in costs if cost.measured > 1), default=None),
     }
 
@@ -146,7 +148,7 @@ def _matrix(series: pd.DataFrame, jobs: pd.DataFrame) -> dict[str, Any] | None:
     return {
         "names": [words.device(row) for row in shown.to_dict("records")],
         "rows": [list(zip(*each, strict=True)) for each in zip(cells.tolist(), charts.shades(cells, 4), strict=True)],
-        "worsts": np.nanmax(np.where(np.eye(len(cells)), 1, cells), axis=1).tolist(),
+        "worsts": np.fmax.reduce(np.where(np.eye(len(cells)), np.nan, cells), axis=1).tolist(),
         "total": len(series),
         "has_gaps": bool(np.isnan(cells).any()),
     }

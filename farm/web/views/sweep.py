@@ -82,7 +82,7 @@ def _results(site: Site, path: str, series: pd.DataFrame, choice: Choice) -> dic
         "link": link,
         "problems": _problems(series, chosen),
         "devices": _labels(peers),
-        "winner": None if winner is None else _winner(site, jobs, winner),
+        "winner": None if winner is None else _winner(site, jobs, winner, chosen["shipped"]),
         "descent": _descent(site, peers, number),
         "spread": None if winner is None else charts.spread(times, best_ms),
         "axes": axes,
@@ -114,7 +114,7 @@ def _labels(series: pd.DataFrame) -> dict[Any, str]:
     }
 
 
-def _winner(site: Site, jobs: pd.DataFrame, place: int) -> dict[str, Any]:
+def _winner(site: Site, jobs: pd.DataFrame, place: int, shipped: str | None) -> dict[str, Any]:
     job, times, measurements = jobs.iloc[place], jobs["time_ms"].dropna(), site.snapshot.measurements
     finals = measurements[(measurements["series"] == job["series"]) & (measurements["purpose"] == Purpose.FINAL.value)]
     finals = finals[finals["attempt"] == finals["attempt"].max()].sort_values("time_ms")
@@ -127,6 +127,7 @@ def _winner(site: Site, jobs: pd.DataFrame, place: int) -> dict[str, Any]:
         "time_ms": job["time_ms"],
         "verified": job["verified"],
         "median_ms": times.median(),
+        "shipped_ms": jobs.loc[jobs["configuration"] == shipped, "time_ms"].min() if shipped else np.nan,
         "valid": len(times),
         "near": int((times <= 1.05 * job["time_ms"]).sum()),
         "luckier": int((times < job["time_ms"]).sum()),
