@@ -14,6 +14,8 @@ def read_runtimes(path: str | Path) -> pd.DataFrame:
     """Reads a table of runtimes: CSV with or without a header, or Parquet."""
     path = Path(path)
     table = read_table(path, RUNTIMES, numbers=_NUMBERS, text=(*_TEXT, "device"), headerless=True)
+    # A spreadsheet's row of totals has none.
+    require(path, table, "kernel", table["kernel"].notna(), "a name")
     for name in ("wgsize", "transfer", "runtime"):
         require(path, table, name, table[name].between(0, float("inf"), "left"), "a number from 0 up")
     return table[[*RUNTIMES, *(name for name in table if name not in RUNTIMES)]]

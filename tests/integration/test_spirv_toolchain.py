@@ -44,17 +44,15 @@ def compiled(source, *options):
     return Module(name="test.spv", data=compile_program(Program(source=source, options=options)))
 
 
-def ops_modules(count):
-    """Different modules, going round the whole table."""
-    rng = random.Random(count)
+def ops_modules(numbers):
+    """A different module for each number: each time round the table has another vector width."""
     operations = sorted(OPERATIONS.values(), key=lambda each: each.kind == "elementwise")
-    modules = {}
-    while len(modules) < count:
-        operation = operations[len(modules) % len(operations)]
+    for number in numbers:
+        rng = random.Random(number)
+        turn, place = divmod(number, len(operations))
+        operation = operations[place]
         variant = Variant(operation=operation, dtype=rng.choice(operation.dtypes), layout=rng.choice(operation.layouts))
-        each = compiled(render(variant), f"-DVW={rng.choice([1, 2, 4])}", f"-DIPT={rng.choice([1, 4])}")
-        modules[each.data] = each
-    return list(modules.values())
+        yield compiled(render(variant), f"-DVW={2 ** ((turn + place) % 3)}", f"-DIPT={rng.choice([1, 4])}")
 
 
 def disassembled(each):
@@ -63,11 +61,12 @@ def disassembled(each):
 
 @pytest.fixture(scope="module")
 def modules():
-    return [*ops_modules(13), compiled(AWKWARD, "-D SALT=5")]
+    return [*ops_modules(range(13)), compiled(AWKWARD, "-D SALT=5")]
 
 
-def test_opcode_counts_and_ids_equal_those_of_spirv_dis():
-    for each in ops_modules(200):
+@pytest.mark.parametrize("first", range(0, 200, 25))
+def test_opcode_counts_and_ids_equal_those_of_spirv_dis(first):
+    for each in ops_modules(range(first, first + 25)):
         text = re.sub(STRING, "", disassembled(each))
         corpus = corpus_of(each)
         assert Statistics([corpus]).document()["opcodes"] == Counter(re.findall(r"\bOp[A-Z]\w+", text))
