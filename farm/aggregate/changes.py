@@ -74,6 +74,7 @@ def changes(series: pd.DataFrame, jobs: pd.DataFrame, pairs: list[Pair]) -> list
             "precision": row["precision"],
             "problem": parse(row["problem"]),
             "device": {tag: row[tag] for tag in TAG_NAMES},
+            "clock": row["clock"],
             "old": old,
             "new": new,
             "slowdown": new["time_ms"] / old["time_ms"] if old["time_ms"] and new["time_ms"] else None,

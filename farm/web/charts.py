@@ -5,12 +5,14 @@ import itertools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from farm.aggregate import landscape
 from farm.aggregate.landscape import Axis, Times
+from farm.model.measurement import Clock
 from farm.web import words
 
 WIDTH, HEIGHT = 560, 230
@@ -64,7 +66,9 @@ def _whole(value: float) -> str:
     return f"{value:,.0f}" if value == round(value) else ""
 
 
-def descent(lines: Sequence[tuple[Times, Times]], chosen: int, *, is_timed: bool) -> Chart | None:
+def descent(
+    lines: Sequence[tuple[Times, Times]], chosen: int, *, is_timed: bool, clock: str = Clock.EVENT
+) -> Chart | None:
     """The best so far, over a dot for each time of the `chosen` line.
 
     Each line has the moments, or else the counts, at which its times came in.
@@ -87,7 +91,7 @@ def descent(lines: Sequence[tuple[Times, Times]], chosen: int, *, is_timed: bool
     y = _time_scale(min(each[1][-1] for each in steps.values()), max(highs), BOTTOM, TOP)
     dots = tried[:: len(tried) // _MOST_DOTS + 1].tolist()
     unit, size = ("h", 3600) if x.high > 5 * 3600 else ("min", 60) if x.high > 5 * 60 else ("s", 1)
-    clock = Scale(0, x.high / size, LEFT, RIGHT)
+    elapsed = Scale(0, x.high / size, LEFT, RIGHT)
     drawn = []
     for number, (at, best_ms, end) in steps.items():
         points = [(x(moment), max(TOP, y(time_ms)), time_ms) for moment, time_ms in zip(at, best_ms, strict=True)]
@@ -97,12 +101,13 @@ def descent(lines: Sequence[tuple[Times, Times]], chosen: int, *, is_timed: bool
         "lines": drawn,
         "chosen": chosen,
         "dots": "".join(f"M{x(moment)} {y(time_ms)}h0" for moment, time_ms in dots if time_ms <= y.high),
-        "x": clock.ticks(lambda value: f"{value:g} {unit}", 8) if is_timed else x.ticks(_whole, 7),
-        "y": y.ticks(words.milliseconds),
+        "x": elapsed.ticks(lambda value: f"{value:g} {unit}", 8) if is_timed else x.ticks(_whole, 7),
+        "y": y.ticks(partial(words.reading, clock=clock)),
+        "clock": clock,
     }
 
 
-def spread(times: Times, best_ms: float) -> Chart:
+def spread(times: Times, best_ms: float, clock: str = Clock.EVENT) -> Chart:
     """A histogram of the valid times."""
     valid = np.maximum(times[~np.isnan(times)], SHORTEST_MS)
     x = _time_scale(valid.min(), valid.max(), LEFT, RIGHT)
@@ -116,7 +121,8 @@ def spread(times: Times, best_ms: float) -> Chart:
         if count
     ]
     marks = {"best": x(max(best_ms, SHORTEST_MS)), "median": x(float(np.median(valid)))}
-    return {"bars": bars, **marks, "x": x.ticks(words.milliseconds, 7), "y": y.ticks(_whole, 5)}
+    ticks = {"x": x.ticks(partial(words.reading, clock=clock), 7), "y": y.ticks(_whole, 5)}
+    return {"bars": bars, "clock": clock, **marks, **ticks}
 
 
 def boxes(samples: Sequence[Sequence[float]]) -> list[dict[str, Any] | None]:

@@ -40,6 +40,7 @@ _templates.globals |= {"assets": _ASSETS, "policy": POLICY, "frame": charts, "in
 _templates.filters |= {
     "describe": describe,
     "ms": words.milliseconds,
+    "reading": words.reading,
     **{
         name: getattr(words, name)
         for name in ("ratio", "number", "counted", "duration", "moment", "prose", "device", "problem")

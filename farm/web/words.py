@@ -7,6 +7,7 @@ from typing import Any
 
 from markupsafe import Markup, escape
 
+from farm.model.measurement import Clock
 from farm.model.values import describe, parse
 
 TIMES = "\N{MULTIPLICATION SIGN}"
@@ -19,6 +20,12 @@ def milliseconds(time_ms: float | None, digits: int = 3) -> str:
     if rounded >= 1000:
         return f"{rounded / 1000:g} s"
     return f"{rounded:g} ms" if rounded >= 1 else f"{rounded * 1000:g} \N{MICRO SIGN}s"
+
+
+def reading(value: float | None, clock: str, digits: int = 3) -> str:
+    """A time, unless the clock only gives scores."""
+    text = milliseconds(value, digits)
+    return f"{value:.{digits}g}" if text and clock == Clock.SCORE else text
 
 
 def ratio(value: float | None) -> str:

@@ -70,6 +70,10 @@ def test_the_finalists_share_one_axis_and_a_failed_one_has_no_box():
     assert 0 < fast["places"][0] < fast["places"][-1] < slow["places"][0] < 100
 
 
+def test_a_score_has_no_unit():
+    assert [words.reading(0.5, clock) for clock in ("score", "host")] == ["0.5", "500 \N{MICRO SIGN}s"]
+
+
 def test_a_message_keeps_its_markup_as_text():
     assert words.prose("run `<b>` & `see") == "run <code>&lt;b&gt;</code> &amp; `see"
 

@@ -83,7 +83,7 @@ def _row(change: dict[str, Any]) -> tuple[str, ...]:
         wording.device_name(change["device"]),
         ", ".join(f"{before} -> {after}" for before, after in labels if before != after),
         *(
-            (wording.milliseconds(side["time_ms"]) or "none valid") + ("" if side["finished"] else " (unfinished)")
+            (wording.time_of(change | side) or "none valid") + ("" if side["finished"] else " (unfinished)")
             for side in (old, new)
         ),
         f"{change['slowdown'] - 1:+.1%}" if change["slowdown"] else "",

@@ -84,7 +84,7 @@ def _results(site: Site, path: str, series: pd.DataFrame, choice: Choice) -> dic
         "devices": _labels(peers),
         "winner": None if winner is None else _winner(site, jobs, winner, chosen["shipped"]),
         "descent": _descent(site, peers, number),
-        "spread": None if winner is None else charts.spread(times, best_ms),
+        "spread": None if winner is None else charts.spread(times, best_ms, chosen["clock"]),
         "axes": axes,
         "maps": maps,
         "influences": [
@@ -159,7 +159,7 @@ def _descent(site: Site, peers: pd.DataFrame, chosen: int) -> charts.Chart | Non
         struck = jobs["number"].to_numpy()[(jobs["series"] == number) & jobs["time_ms"].isna()]
         times = np.where(np.isin(rows["number"][own], struck), np.nan, rows["time_ms"][own])
         lines.append((clock[own] if is_timed else np.arange(1.0, len(times) + 1), times))
-    chart = charts.descent(lines, numbers.index(chosen), is_timed=is_timed)
+    chart = charts.descent(lines, numbers.index(chosen), is_timed=is_timed, clock=peers["clock"][chosen])
     return chart and chart | {"series": numbers, "is_timed": is_timed}
 
 
