@@ -1,5 +1,6 @@
 """A call on the device: checked against numpy, and timed under rival sets of parameters."""
 
+import statistics
 import time
 from collections.abc import Sequence
 
@@ -19,6 +20,7 @@ from workers.opencl.trial import TrialError
 _GUARD = np.full(GUARD_BYTES, 0x5A, np.uint8)
 """Follows each operand, to take a write past its end. No NaN, which arithmetic would leave as it is."""
 _FEWEST_ROUNDS, _MOST_ROUNDS = 3, 50
+_TURN_MS, _MOST_CALLS = 10, 15
 
 
 class CallTrial:
@@ -64,15 +66,19 @@ class CallTrial:
         rounds: list[list[float]] = []
         end = time.perf_counter() + seconds
         while len(rounds) < (_MOST_ROUNDS if time.perf_counter() < end else _FEWEST_ROUNDS):
-            rounds.append([self._run(overrides) for overrides in rivals])
+            rounds.append([self._run(overrides, _MOST_CALLS) for overrides in rivals])
         return [list(times) for times in zip(*rounds, strict=True)]
 
-    def _run(self, overrides: Overrides) -> float:
+    def _run(self, overrides: Overrides, most_calls: int = 1) -> float:
+        """The median time of a call. Overriding takes milliseconds, after which a first call finds all cold."""
         self._bench.watch(self._call.routine, BUILD_SECONDS)
-        # Fed its own output, a routine would drift into infinities or slow subnormal numbers.
-        cl.enqueue_copy(self._bench.queue, self._output, self._initial).wait()
+        times: list[float] = []
         with self._binding.overriding(overrides):
-            return self._binding.call(self._call.routine, self._arguments)
+            while len(times) < most_calls and sum(times) < _TURN_MS:
+                # Fed its own output, a routine would drift into infinities or slow subnormal numbers.
+                cl.enqueue_copy(self._bench.queue, self._output, self._initial).wait()
+                times.append(self._binding.call(self._call.routine, self._arguments))
+        return statistics.median(times)
 
     def _upload(self, array: Array) -> cl.Buffer:
         content = np.concatenate([array.astype(self._binding.dtype).ravel().view(np.uint8), _GUARD])

@@ -15,7 +15,7 @@ from workers.messages import Order, Task
 from workers.opencl.bench import Bench
 from workers.opencl.trial import TrialError
 
-_RACE_SECONDS = 0.2
+_RACE_SECONDS = 0.3
 
 
 def measure(bench: Bench, order: Order, task: Task) -> Measurement:
