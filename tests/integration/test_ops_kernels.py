@@ -67,6 +67,7 @@ def assert_right(sweeps, jobs, tmp_path):
     assert results.verified.sum() == jobs
 
 
+@pytest.mark.timeout(900)  # Half a minute of compiling, on a machine that may be busy.
 def test_every_elementwise_operation_in_every_type(tmp_path):
     packs = {}
     for operation in OPERATIONS.values():

@@ -111,7 +111,7 @@ def test_headerless_runtimes_from_a_spreadsheet(tmp_path):
 def test_a_row_of_totals_is_no_runtime(tmp_path):
     (tmp_path / "r.csv").write_text("a,1,k,32,64,1.5,0.1\nTotal,,,32,64,1.5,0.1\n")
     with pytest.raises(InputError, match=r"row 2 \(Total\): 'kernel' is empty"):
-        read_runtimes(tmp_path / "r.csv")
+        farm.read_runtimes(tmp_path / "r.csv")
 
 
 def test_a_runtime_is_the_mean_kernel_time_plus_the_transfer():
