@@ -61,7 +61,8 @@ def search_clock(stored_at: Times) -> Times:
     moments = np.cumsum(gaps)[ends]
     # When the first commit's work began is not stored, so it gets the pace of the others.
     start = moments[0] - (ends[0] + 1) * (moments[-1] - moments[0]) / (ends[-1] - ends[0])
-    return np.interp(np.arange(len(gaps)), np.append(-1, ends), np.append(start, moments) - start)
+    clock: Times = np.interp(np.arange(len(gaps)), np.append(-1, ends), np.append(start, moments) - start)
+    return clock
 
 
 def influences(axes: list[Axis], times: Times) -> list[float]:
