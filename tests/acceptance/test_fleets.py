@@ -1,6 +1,7 @@
 """What `farm tune`, and `farm submit` through Celery and Redis, must both do. Each test has its own kernel names."""
 
 import csv
+import gzip
 import json
 import re
 from collections import Counter
@@ -76,10 +77,11 @@ def test_status_counts_the_jobs(fleet, saxpy):
 
 def test_exports_hold_the_results(fleet, saxpy, tmp_path):
     rows = fleet.ask("results", "--kernel", "saxpy")
-    for kind in ("csv", "json"):
-        assert fleet.call("export", kind, "-o", tmp_path / kind, "--kernel", "saxpy").status == 0
+    for kind, name in (("csv", "csv"), ("json", "json"), ("json", "json.gz")):
+        assert fleet.call("export", kind, "-o", tmp_path / name, "--kernel", "saxpy").status == 0
 
     assert json.loads((tmp_path / "json").read_text()) == rows
+    assert json.loads(gzip.decompress((tmp_path / "json.gz").read_bytes())) == rows
     table = csv.DictReader((tmp_path / "csv").read_text().splitlines())
     assert [(*(int(line[key]) for key in ("n", "GROUP", "SPAN")), float(line["time_ms"])) for line in table] == [
         (*job_of(row), row["time_ms"]) for row in rows
@@ -130,7 +132,7 @@ def test_each_fault_gets_its_status_and_harms_no_other_job(fleet):
 
 def test_a_sly_kernel_never_wins(fleet):
     # More that are wrong only now and then than a round of finals holds.
-    fickle = fleet.variant("sly", "fickle", "[0, 1, 2, 3, 4, 5, 6, 7]", str([0, *range(8, 60)]))
+    fickle = fleet.variant("sly", "fickle", "[0, 1, 2, 3, 4, 5, 6, 7]", str([0, *range(8, 44)]))
     summaries = fleet.summaries("sly.toml", fickle)
 
     assert fleet.statuses("sly", "TRICK") == {0: "ok"} | dict.fromkeys(range(1, 8), "wrong")

@@ -16,7 +16,7 @@ Id = Annotated[int, typer.Argument(metavar="ID", help="A sweep's id.")]
 
 @app.command()
 def status(
-    sweep: Annotated[int | None, typer.Argument(metavar="[ID]", help="Only this sweep.")] = None,
+    sweep: Annotated[int | None, typer.Argument(metavar="ID", help="Only this sweep.")] = None,
     db: options.Db = options.DEFAULT_DB,
     server: options.Server = None,
     broker: options.UnusedBroker = None,

@@ -51,7 +51,12 @@ def best(
 
     with open_desk(db, server) as desk:
         jobs = desk.best(kernels=kernel or (), devices=device or (), precision=precision)
-    _print(jobs, as_json)
+    _print(sorted(jobs, key=_by_size), as_json)
+
+
+def _by_size(job: dict[str, Any]) -> tuple[object, ...]:
+    sizes = [(name, isinstance(value, str), value) for name, value in job["problem"].items()]
+    return job["kernel"], job["precision"], sizes
 
 
 def _print(jobs: list[dict[str, Any]], as_json: bool) -> None:

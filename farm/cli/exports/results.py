@@ -1,5 +1,6 @@
 """`farm export csv` and `farm export json`."""
 
+import gzip
 import json
 
 import typer
@@ -32,5 +33,6 @@ def results(
     if context.info_name == "csv":
         write_table(flat(jobs), output)
     else:
-        write_atomically(output, json.dumps(jobs, indent=2) + "\n")
+        data = f"{json.dumps(jobs, indent=2)}\n".encode()
+        write_atomically(output, gzip.compress(data, mtime=0) if output.suffix.lower() == ".gz" else data)
     notice(f"wrote {len(jobs):,} jobs to {output}")
