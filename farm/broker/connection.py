@@ -28,6 +28,11 @@ class Broker:
             self.redis: Any = redis.Redis.from_url(
                 url, socket_timeout=_SOCKET_SECONDS, socket_connect_timeout=3, retry=Retry(NoBackoff(), 1)
             )
+            # The query's options are otherwise first looked at when it connects.
+            pool = self.redis.connection_pool
+            pool.connection_class(**pool.connection_kwargs)
+        except (TypeError, redis.RedisError) as error:
+            raise InputError(f"--broker {self.label}: an option after the ? is wrong: {error}") from None
         except ValueError:
             raise InputError(
                 f"--broker {self.label}: give a URL like redis://:PASSWORD@HOST:6379/0, or rediss:// for TLS; "

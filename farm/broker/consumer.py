@@ -1,5 +1,6 @@
 """The Celery worker: takes batches off the queues of its device models."""
 
+import functools
 import logging
 import time
 from collections.abc import Callable, Mapping
@@ -20,6 +21,13 @@ POLL_SECONDS = 0.5
 
 
 class _EagerConsumer(Consumer):  # type: ignore[misc]
+    def start(self) -> None:
+        try:
+            super().start()
+        except Exception as error:
+            _note_failure(f"{type(error).__name__}: {error}".partition("\n")[0])
+            raise
+
     def on_ready(self) -> None:
         """Gives each queue a channel of its own. On a shared one, a read of an empty queue holds up the others."""
         shared = self.task_consumer
@@ -34,6 +42,12 @@ class _EagerConsumer(Consumer):  # type: ignore[misc]
     def ensure_connected(self, connection: Any) -> Any:
         """Celery's own pauses grow to half a minute, for which the devices would idle after an outage."""
         return connection.ensure_connection(interval_start=POLL_SECONDS, interval_step=0, interval_max=POLL_SECONDS)
+
+
+@functools.lru_cache(maxsize=1)
+def _note_failure(cause: str) -> None:
+    """Once, while the cause stays the same."""
+    log.warning("reading the queues failed, trying again: %s", cause)
 
 
 def consume(
@@ -86,5 +100,4 @@ def consume(
             without_heartbeat=True,
         ).start()
         # Celery gives up when a queue holds something that is no Celery message. That one is gone now.
-        log.warning("Celery stopped, as it does at a malformed message; starting it again")
         time.sleep(0.5)

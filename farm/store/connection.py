@@ -127,6 +127,8 @@ def _create(connection: sa.Connection) -> None:
 
 def _url(location: str, label: str) -> sa.URL:
     if "://" not in location:
+        if label != location:
+            raise InputError(f"--db {label}: give a file, or a URL like postgresql://USER:PASSWORD@HOST/NAME")
         return sa.URL.create("sqlite", database=str(Path(location).expanduser()))
     try:
         url = sa.make_url(location)

@@ -47,6 +47,7 @@ def refusals(stack):
 
 def doctor(*arguments):
     done = call("doctor", *arguments, "--json")
+    assert done.stdout, done.stderr
     findings = json.loads(done.stdout)
     assert done.status == any(each["status"] == "failed" for each in findings)
     return findings

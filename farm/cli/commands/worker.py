@@ -1,5 +1,6 @@
 """`farm worker`."""
 
+import os
 from typing import Annotated
 
 import typer
@@ -24,3 +25,5 @@ def worker(
     from workers.celery_worker import Worker
 
     Worker(Broker(broker), device or ()).run(stop, seconds)
+    # Celery's thread cannot be stopped while it connects, and would crash in an OpenSSL that is being unloaded.
+    os._exit(0)
