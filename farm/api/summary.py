@@ -40,10 +40,17 @@ def summaries(store: Store, ids: Sequence[int]) -> list[Document]:
                 "kind": kind,
                 "best": [best | {"in_sweep": is_own} for best, is_own in marked],
                 "failures": causes(failed[_in_sweep(plan, series, failed)]),
-                "findings": disagreements(results(series, measurements)) if kind == "bare" else [],
+                "findings": _disagreements(store, series) if kind == "bare" else [],
             }
         )
     return found
+
+
+def _disagreements(store: Store, series: pd.DataFrame) -> list[str]:
+    """Also with the devices that ran this revision in other sweeps."""
+    peers = frames.series(store, kernels=list(series["kernel"].unique()))
+    peers = peers[peers["revision"].isin(series["revision"])]
+    return disagreements(results(peers, frames.measurements(store, peers)))
 
 
 def _in_sweep(plan: Plan, series: pd.DataFrame, jobs: pd.DataFrame) -> NDArray[np.bool_]:
