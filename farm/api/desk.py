@@ -7,21 +7,21 @@ from typing import TYPE_CHECKING, Protocol
 
 from farm.api import documents
 from farm.api.documents import Document
-from farm.coordinator import service
 from farm.model.progress import State
 from farm.model.settings import Settings
 from farm.store import leadership, sweeps
 from farm.store.connection import Store
-from farm.sweep.plan import Bundle
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from farm.sweep.plan import Bundle
 
 
 class Desk(Protocol):
     """A store at hand, or a server that has one."""
 
-    def submit(self, bundles: Sequence[Bundle], settings: Settings) -> list[int]: ...
+    def submit(self, bundles: Sequence["Bundle"], settings: Settings) -> list[int]: ...
 
     def status(self, ids: Collection[int] | None = None) -> Document:
         """`sweeps`, `coordinator` and `workers`."""
@@ -50,7 +50,10 @@ class StoreDesk:
     def __init__(self, store: Store) -> None:
         self.store = store
 
-    def submit(self, bundles: Sequence[Bundle], settings: Settings) -> list[int]:
+    def submit(self, bundles: Sequence["Bundle"], settings: Settings) -> list[int]:
+        # Not at the top: `farm status` starts sooner without numpy and the coordinator.
+        from farm.coordinator import service
+
         return [service.enqueue(self.store, bundle, settings) for bundle in bundles]
 
     def status(self, ids: Collection[int] | None = None) -> Document:
