@@ -57,11 +57,12 @@ def pace(sweep: dict[str, Any], part: dict[str, Any]) -> str:
         else [part["eta_seconds"], sweep["deadline"] and max(0.1, sweep["deadline"] - time.time())]
     )
     eta = min(filter(None, ends), default=None)
+    best = time_of({"clock": part["clock"], "time_ms": part["best_ms"]})
     problem = describe(part["best_problem"])
     words = (
         part["rate"] and f"{part['rate']:,.1f}/s",
         eta and f"ETA {duration(eta)}",
-        part["best_ms"] and f"best {milliseconds(part['best_ms'])}{problem and f' for {problem}'}",
+        part["best_ms"] and f"best {best}{problem and f' for {problem}'}",
         part["note"].partition("\n")[0],
     )
     return "  ".join(str(word) for word in words if word)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from farm.model.device import Device
+from farm.model.measurement import Clock
 from farm.model.values import Value
 
 
@@ -46,6 +47,7 @@ class SeriesProgress:
     series: int
     problem: dict[str, Value]
     device: Device
+    clock: Clock
     tally: Tally
 
 
@@ -79,6 +81,7 @@ class DeviceProgress:
     """For the last problem that has a time."""
     best_problem: dict[str, Value]
     """What sets that problem apart from the others."""
+    clock: Clock
     is_over: bool
     note: str
 
@@ -109,6 +112,7 @@ def _sum(series: list[SeriesProgress]) -> DeviceProgress:
         rate=sum(tally.rate for tally in tallies if not tally.state.is_over),
         best_ms=shown.tally.best_ms,
         best_problem={name: value for name, value in shown.problem.items() if name in varying},
+        clock=shown.clock,
         is_over=all(tally.state.is_over for tally in tallies),
         note="; ".join(dict.fromkeys(tally.note for tally in tallies if tally.note)),
     )

@@ -12,7 +12,7 @@ from farm.model import wire
 from farm.model.device import Device
 from farm.model.environment import lease_seconds
 from farm.model.errors import InputError
-from farm.model.measurement import Status
+from farm.model.measurement import Clock, Status
 from farm.model.progress import SeriesProgress, State, SweepProgress, Tally
 from farm.model.settings import Settings
 from farm.model.values import parse
@@ -140,7 +140,8 @@ def progress(store: Store, ids: Collection[int] | None = None, *, latest: int = 
         sweeps = connection.execute(sa.select(*_ALL_BUT_PLAN).where(chosen).order_by(SWEEP.c.id)).all()
         for missing in set(ids or ()) - {row.id for row in sweeps}:
             _row(connection, missing)
-        query = sa.select(PROGRESS, SERIES.c.problem, SERIES.c.device_id).join(SERIES).join(SWEEP).where(chosen)
+        about = (SERIES.c.problem, SERIES.c.device_id, SERIES.c.clock)
+        query = sa.select(PROGRESS, *about).join(SERIES).join(SWEEP).where(chosen)
         rows = connection.execute(query.order_by(SERIES.c.id)).all()
         used = DEVICE.c.id.in_({row.device_id for row in rows})
         devices = {
@@ -155,6 +156,7 @@ def progress(store: Store, ids: Collection[int] | None = None, *, latest: int = 
                     series=row.series_id,
                     problem=parse(row.problem),
                     device=devices[row.device_id],
+                    clock=Clock(row.clock),
                     tally=tally,
                 )
             )

@@ -13,7 +13,7 @@ from farm.model.errors import InputError
 def status(name="gemm", **part):
     device = {"name": "NVIDIA H200", "architecture": "SM9.0", "vendor": "NVIDIA"}
     usual = {"total": 1188, "done": 300, "failed": 12, "rate": 74.0, "eta_seconds": 12, "best_ms": 0.0125}
-    parts = [usual | {"device": device, "is_over": False, "note": "", "best_problem": {}} | part]
+    parts = [usual | {"device": device, "is_over": False, "note": "", "best_problem": {}, "clock": "event"} | part]
     return {"id": 1, "kernel": name, "precision": "32", "state": "running", "note": "", "deadline": None} | {
         "devices": parts
     }
@@ -30,6 +30,10 @@ def test_a_bar_has_room_for_its_rate_eta_and_best(width):
     text = screen([status("[red]gemm\x1b")], width)
     assert "[red]gemm? on NVIDIA H200" in text
     assert "300/1,188 (12 failed)  74.0/s  ETA 0:12  best 12.5 us" in text
+
+
+def test_a_score_is_not_shown_as_a_time():
+    assert "best score 1.407 for n=64" in screen([status(clock="score", best_ms=1.407, best_problem={"n": 64})], 200)
 
 
 def test_many_sweeps_fit_the_screen_with_the_busy_one_in_sight():
