@@ -3,6 +3,8 @@
 import contextlib
 from pathlib import Path
 
+from tests.support.servers import until
+
 
 def children(process, module=""):
     """The ids of those whose command line names `module`."""
@@ -20,3 +22,10 @@ def is_alive(pid):
         return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] not in "ZX"
     except OSError:
         return False
+
+
+def kill_and_see_no_orphan(process):
+    offspring = children(process)
+    assert len(offspring) >= 2
+    process.kill()
+    until(lambda: not any(map(is_alive, offspring)), what="the children to die")

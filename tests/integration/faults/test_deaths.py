@@ -1,22 +1,12 @@
-"""Processes that are killed, frozen or told to stop."""
+"""Workers and their children, killed or frozen."""
 
 import os
 import signal
 
-import pytest
-
 from farm.coordinator.backlog import LONE_TRIES, SUSPECT_AFTER
-from tests.support import puppet
-from tests.support.processes import children, is_alive
-from tests.support.scene import Scene, says
+from tests.support.processes import children, is_alive, kill_and_see_no_orphan
+from tests.support.scene import says
 from tests.support.servers import until
-
-
-def kill_and_see_no_orphan(process):
-    offspring = children(process)
-    assert len(offspring) >= 2
-    process.kill()
-    until(lambda: not any(map(is_alive, offspring)), what="the children to die")
 
 
 def test_a_killed_workers_jobs_move_to_another(scene):
@@ -58,17 +48,6 @@ def test_children_are_recycled(scene):
     assert not any(map(is_alive, first))
 
 
-def test_a_standby_takes_over_from_a_killed_coordinator(scene):
-    leader, _ = scene.launch()
-    standby = scene.start("serve")
-    sweep = scene.at_the_gate()
-    says(standby, "standing by")
-    leader.kill()
-    scene.gate.open()
-    scene.check(sweep)
-    assert f":{standby.pid}:" in until(lambda: scene.desk.status()["coordinator"])
-
-
 def test_a_frozen_workers_late_reports_change_nothing(scene):
     _, frozen = scene.launch()
     sweep = scene.at_the_gate()
@@ -94,45 +73,3 @@ def test_a_job_that_kills_every_worker_is_given_up_and_its_neighbours_are_not(sc
     scene.check(sweep, jobs=6, failures={2: "crashed"})
     assert deaths >= SUSPECT_AFTER + LONE_TRIES
     assert any(each["message"].startswith("given up: 5 workers died") for each in scene.searches(sweep))
-
-
-def test_signals_stop_a_worker_and_a_coordinator_which_say_how_to_go_on(scene):
-    serve, worker = scene.launch()
-    sweep = scene.at_the_gate()
-    offspring = children(worker)
-    worker.send_signal(signal.SIGTERM)
-    assert worker.wait(60) == 0
-    assert "next `farm worker`" in worker.log.read_text()
-    until(lambda: not any(map(is_alive, offspring)))
-    until(lambda: scene.status(sweep)["devices"][0]["note"] == "waiting for a worker with this device")
-
-    serve.send_signal(signal.SIGINT)
-    assert serve.wait(60) == 0
-    assert "`farm serve` on this store goes on" in serve.log.read_text()
-    assert "start `farm serve`" in scene.status(sweep)["note"]
-
-    scene.gate.open()
-    scene.launch()
-    scene.check(sweep)
-
-
-@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM, signal.SIGINT])
-def test_a_stopped_tune_keeps_what_is_measured_and_goes_on_from_there(tmp_path, number):
-    with Scene(tmp_path) as scene:
-        gate, path = scene.shut_gate(), puppet.write_sweep(tmp_path, waits="JOB >= 12")
-        tune = scene.start("tune", path)
-        until(lambda: gate.is_reached() and scene.status(1)["done"])
-        if number == signal.SIGKILL:
-            kill_and_see_no_orphan(tune)
-        else:
-            tune.send_signal(number)
-            assert tune.wait(60) == 130
-            assert "run the same command again" in tune.log.read_text()
-            assert scene.status(1)["state"] == "interrupted"
-        kept = scene.searches(1)
-        assert kept
-        gate.open()
-        scene.run("tune", path)
-        scene.check(2)
-        assert scene.searches(2)[: len(kept)] == kept
-        assert scene.status(2)["reused"] == len(kept)

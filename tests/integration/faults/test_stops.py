@@ -1,0 +1,63 @@
+"""Coordinators that are killed, and processes that are told to stop."""
+
+import signal
+
+import pytest
+
+from tests.support import puppet
+from tests.support.processes import children, is_alive, kill_and_see_no_orphan
+from tests.support.scene import Scene, says
+from tests.support.servers import until
+
+
+def test_a_standby_takes_over_from_a_killed_coordinator(scene):
+    leader, _ = scene.launch()
+    standby = scene.start("serve")
+    sweep = scene.at_the_gate()
+    says(standby, "standing by")
+    leader.kill()
+    scene.gate.open()
+    scene.check(sweep)
+    assert f":{standby.pid}:" in until(lambda: scene.desk.status()["coordinator"])
+
+
+def test_signals_stop_a_worker_and_a_coordinator_which_say_how_to_go_on(scene):
+    serve, worker = scene.launch()
+    sweep = scene.at_the_gate()
+    offspring = children(worker)
+    worker.send_signal(signal.SIGTERM)
+    assert worker.wait(60) == 0
+    assert "next `farm worker`" in worker.log.read_text()
+    until(lambda: not any(map(is_alive, offspring)))
+    until(lambda: scene.status(sweep)["devices"][0]["note"] == "waiting for a worker with this device")
+
+    serve.send_signal(signal.SIGINT)
+    assert serve.wait(60) == 0
+    assert "`farm serve` on this store goes on" in serve.log.read_text()
+    assert "start `farm serve`" in scene.status(sweep)["note"]
+
+    scene.gate.open()
+    scene.launch()
+    scene.check(sweep)
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM, signal.SIGINT])
+def test_a_stopped_tune_keeps_what_is_measured_and_goes_on_from_there(tmp_path, number):
+    with Scene(tmp_path) as scene:
+        gate, path = scene.shut_gate(), puppet.write_sweep(tmp_path, waits="JOB >= 12")
+        tune = scene.start("tune", path)
+        until(lambda: gate.is_reached() and scene.status(1)["done"])
+        if number == signal.SIGKILL:
+            kill_and_see_no_orphan(tune)
+        else:
+            tune.send_signal(number)
+            assert tune.wait(60) == 130
+            assert "run the same command again" in tune.log.read_text()
+            assert scene.status(1)["state"] == "interrupted"
+        kept = scene.searches(1)
+        assert kept
+        gate.open()
+        scene.run("tune", path)
+        scene.check(2)
+        assert scene.searches(2)[: len(kept)] == kept
+        assert scene.status(2)["reused"] == len(kept)
