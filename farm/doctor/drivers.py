@@ -24,7 +24,7 @@ def check() -> Generator[Finding, None, list[str]]:
         try:
             loaded.append(_load(entry))
         except (OSError, ValueError, subprocess.TimeoutExpired) as error:
-            fix = "Install that driver again, or remove this entry. It must be one line that names a library."
+            fix = "Install that driver again, or remove this entry. Its first line must name a library."
             yield Finding(Verdict.WARNING, str(entry), f"this driver does not load: {error}", fix)
     return loaded
 
@@ -41,8 +41,8 @@ def _entries(place: Path) -> Iterator[Path]:
 
 
 def _load(entry: Path) -> str:
-    # As the loader reads it: a byte order mark or a carriage return becomes part of the name.
-    library = os.fsdecode(entry.read_bytes()).removesuffix("\n") if entry.suffix == ".icd" else str(entry)
+    # As the loader reads it: the first line, where a byte order mark or a carriage return is part of the name.
+    library = os.fsdecode(entry.read_bytes()).partition("\n")[0] if entry.suffix == ".icd" else str(entry)
     if not library or not library.isprintable():
         raise ValueError(f"it holds {library!r}")
     # In a child, as loading a driver can crash or hang.

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from farm.doctor import cards
+from farm.doctor import cards, drivers
 from farm.model.device import Device, Tags
 from farm.store.connection import Store
 from tests.support.command import call
@@ -53,6 +53,12 @@ def test_each_broken_driver_entry_is_named(tmp_path, monkeypatch):
     assert "libgone.so.1: cannot open shared object file" in gone
     assert r"'libpocl.so.2\r'" in crlf
     assert "it holds ''" in empty
+
+
+def test_a_driver_entry_may_end_in_blank_lines(tmp_path, monkeypatch):
+    (tmp_path / "pocl.icd").write_text("libpocl.so.2\n\n")
+    monkeypatch.setenv("OCL_ICD_VENDORS", str(tmp_path))
+    assert list(drivers.check()) == []
 
 
 @pytest.mark.parametrize(
