@@ -35,15 +35,15 @@ def build_app(command: str = "") -> typer.Typer:
         rich_markup_mode=None,
     )
     app.callback()(lambda: None)
-    if command in ("tune", "submit"):
-        app.add_typer(importlib.import_module(f"{commands.__name__}.sweeping").app)
+    if module := {"tune": "sweeping", "submit": "sweeping", "status": "managing"}.get(command):
+        app.add_typer(importlib.import_module(f"{commands.__name__}.{module}").app)
         return app
     return gather(app, commands)
 
 
 def main() -> None:
     # Imports make objects by the hundred thousand. Collecting among them, and again at exit, took a third of start-up.
-    gc.set_threshold(100_000)
+    gc.set_threshold(300_000)
     atexit.register(gc.freeze)
     arguments = [argument for argument in sys.argv[1:] if argument != "--debug"]
     debug = "--debug" in sys.argv

@@ -80,7 +80,8 @@ def _timed_runs(checked_ms: float, best_ms: float) -> int:
     """How many runs follow the checked one, which is the warm-up. Short runs are cheap and noisy."""
     if checked_ms < _HOPELESS * best_ms + _COLD_MS:
         return _RUNS if checked_ms < 50 else 3
-    return 0 if checked_ms > 10 else 1 if checked_ms > 0.3 else 3
+    # Checking empties the caches, which costs the next run some tens of microseconds. Of three, the median is warm.
+    return 0 if checked_ms > 10 else 1 if checked_ms > 3 else 3
 
 
 def _verify(bench: Bench, trial: Trial, judge: _Judge, *, inputs_too: bool = True) -> None:
