@@ -6,9 +6,11 @@ python -m benchmarks.scale --jobs 100000 1000000
 import argparse
 import multiprocessing
 import os
+import statistics
 import tempfile
 import threading
 import time
+import timeit
 import zlib
 from collections import defaultdict
 from pathlib import Path
@@ -117,9 +119,7 @@ def measure(jobs: int, workers: int, models: int) -> dict[str, float]:
             bundle, began = _sweep(jobs // models).bundle(), time.monotonic()
             (sweep,) = scene.desk.submit([bundle], Settings())
             until(lambda: scene.status(sweep)["done"] >= jobs // 2, 3600)
-            asked = time.monotonic()
-            scene.run("status")
-            status_seconds = time.monotonic() - asked
+            status_seconds = timeit.repeat(lambda: scene.run("status"), number=1, repeat=5)
             scene.finish(sweep, 3600)
             seconds = time.monotonic() - began
             (cpu, megabytes), others = _usage(serve.pid), _usage(fleet.pid or 0)[0] + _usage(redis.process.pid)[0]
@@ -133,7 +133,8 @@ def measure(jobs: int, workers: int, models: int) -> dict[str, float]:
             "coordinator CPU s": cpu,
             "workers and Redis CPU s": others,
             "coordinator peak MB": megabytes,
-            "farm status s": status_seconds,
+            "farm status s": statistics.median(status_seconds),
+            "worst status s": max(status_seconds),
             "batches lost": serve.log.read_text().count("was lost"),
             "store MB": (Path(folder) / "farm.db").stat().st_size / 2**20,
         }
