@@ -1,5 +1,6 @@
 """The parent's side of a runner: the watchdog, and a new process whenever the old one is spent."""
 
+import contextlib
 import random
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -56,7 +57,9 @@ class Supervisor:
     def carry_out(self, order: Order, blobs: Mapping[str, bytes]) -> Answer:
         """Takes a turn on the device. A runner that is killed from outside leaves its task unanswered."""
         answer = Answer()
-        with turn(self._located.physical):
+        with contextlib.ExitStack() as stack:
+            with self._stopwatch.on("turn"):
+                stack.enter_context(turn(self._located.physical))
             watch = Watch("prepare", BUILD_SECONDS)
             try:
                 child = self._runner()

@@ -42,10 +42,11 @@ def build_app(command: str = "") -> typer.Typer:
 
 
 def main() -> None:
-    # Imports make objects by the hundred thousand. Collecting among them, and again at exit, took a third of start-up.
-    gc.set_threshold(300_000)
-    atexit.register(gc.freeze)
     arguments = [argument for argument in sys.argv[1:] if argument != "--debug"]
+    # Imports make objects by the hundred thousand. Collecting among them, and again at exit, took a third of start-up.
+    # The two commands that run for days must not pile garbage up.
+    gc.set_threshold(50_000 if arguments[:1] in (["serve"], ["worker"]) else 300_000)
+    atexit.register(gc.freeze)
     debug = "--debug" in sys.argv
     logging.basicConfig(format="%(message)s")
     for package in ("farm", "workers"):

@@ -21,6 +21,12 @@ def check_output(path: Path | None) -> Path | None:
     return Path("/dev/stdout") if str(path) == "-" else path
 
 
+def _unless_db_is_typed(context: typer.Context, server: str | None) -> str | None:
+    """A --db on the command line says more than a FARM_SERVER that was set long ago."""
+    db_from, server_from = (getattr(context.get_parameter_source(name), "name", "") for name in ("db", "server"))
+    return None if db_from == "COMMANDLINE" and server_from != "COMMANDLINE" else server
+
+
 Db = Annotated[
     str,
     typer.Option("--db", envvar="FARM_DB", metavar="PATH_OR_URL", help="A SQLite file or a PostgreSQL URL."),
@@ -42,7 +48,13 @@ Sets = Annotated[
 ]
 Server = Annotated[
     str | None,
-    typer.Option("--server", envvar="FARM_SERVER", metavar="URL", help="Ask this `farm serve --http`, not a store."),
+    typer.Option(
+        "--server",
+        envvar="FARM_SERVER",
+        callback=_unless_db_is_typed,
+        metavar="URL",
+        help="Ask this `farm serve --http`, not a store.",
+    ),
 ]
 # A script may give every command the same --db and --broker, whichever of them it needs.
 UnusedBroker = Annotated[str | None, typer.Option("--broker", hidden=True)]

@@ -13,6 +13,7 @@ _MESSAGE_LINES = 4
 _PHASES = {
     "start-up": "imports, drivers, references and the store",
     "build": "the device waits for builders",
+    "turn": "the device waits for its turn: a CPU for builds to end, any device for other processes",
     "load": "programs and buffers go to the device",
     "verify": "the checked run and its comparison",
     "time": "the timed runs",

@@ -7,6 +7,7 @@ import typer
 
 from farm.cli import options
 from farm.cli.output import notice
+from farm.model.errors import InputError
 
 app = typer.Typer()
 
@@ -30,6 +31,8 @@ def results(
 
     with open_desk(db, server) as desk:
         jobs = desk.results(kernels=kernel or (), devices=device or (), precision=precision)
+    if not jobs and (kernel or device or precision):
+        raise InputError(f"no job matches the filters, so {output} is not written; `farm results` shows what there is")
     if context.info_name == "csv":
         write_table(flat(jobs), output)
     else:
