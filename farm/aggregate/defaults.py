@@ -30,6 +30,7 @@ def defaults(series: pd.DataFrame, jobs: pd.DataFrame) -> pd.DataFrame:
             "slowdown": _slowdowns(series, jobs),
             "failed": jobs["status"] != Status.OK.value,
             "verified": jobs["verified"].astype(bool),
+            "lost": ~jobs["best"],
         }
     )
     series = series.assign(has_best=series.index.isin(jobs.loc[jobs["best"], "series"]))
@@ -62,11 +63,12 @@ def _choose(series: pd.DataFrame, trials: pd.DataFrame, tags: list[str]) -> pd.D
         mean_slowdown=("slowdown", "mean"),
         worst_slowdown=("slowdown", "max"),
         failed=("failed", "max"),
+        lost=("lost", "sum"),
         verified=("verified", "min"),
     )
     candidates = candidates[~candidates.pop("failed")]
     candidates = candidates[candidates["measured"] == candidates.groupby("group")["measured"].transform("max")]
-    # Rounding keeps the order of the additions from deciding a tie.
-    ranked = candidates.round(9).sort_values(["mean_slowdown", "worst_slowdown", "code"])
+    # Rounding keeps the order of the additions from deciding a tie. A lucky sample ties with the winner.
+    ranked = candidates.round(9).sort_values(["mean_slowdown", "worst_slowdown", "lost", "code"]).drop(columns="lost")
     chosen = ranked.drop_duplicates("group").join(groups, on="group").drop(columns="group")
     return chosen.assign(**{tag: DEFAULT for tag in TAG_NAMES if tag not in tags})

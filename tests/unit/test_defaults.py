@@ -38,6 +38,13 @@ def test_a_default_goes_by_relative_time_and_says_what_it_costs():
     assert default.cost == Cost(devices=2, measured=2, mean_slowdown=1.05, worst_slowdown=1.1)
 
 
+def test_a_lucky_search_time_does_not_take_the_default_from_the_winner():
+    frames = Frames()
+    series = frames.series({1: 1.0, 2: 0.8, 3: 0.9})
+    frames.measure(series, {2: 1.2, 3: 1.1}, purpose="final", attempt=1)
+    assert find(frames, "saxpy", UNKNOWN).parameters == find(frames, "saxpy").parameters == {"WGS": 3}
+
+
 def test_each_group_has_its_own_default():
     frames = Frames()
     frames.series({1: 1, 2: 1.2, 3: 1.3})

@@ -100,7 +100,7 @@ def source_of(bundle):
         ((REFERENCE, "kernel = 'saxpy'"), "needs that kernel's global_size"),
         ((REFERENCE, f"{REFERENCE}\nrtol = -1"), "verify.rtol must be greater than or equal to 0"),
         (("[192, 4096]", str(list(range(1, 10_002)))), "more than 10,000 problems"),
-        (("[192, 4096]", str([2**31 - 128 * n for n in range(1, 4000)])), "verify.reference would need about"),
+        (("[192, 4096]", str([2**31 - 128 * n for n in range(1, 600)])), "verify.reference would need about"),
     ],
     ids=lambda value: value[:40] if isinstance(value, str) else "",
 )

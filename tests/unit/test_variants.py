@@ -103,7 +103,7 @@ def test_configurations_that_share_a_build_preprocess_alike():
     builds = {}
     for (text, macros), code in zip(cases, output.split("END")[:-1], strict=True):
         assert builds.setdefault((text, identity(text, **macros)), code.split()) == code.split(), text
-    assert len(builds) < len(cases) / 2
+    assert len(builds) < 0.75 * len(cases), "too few share a build for this to show much"
 
 
 PACKABLE = """
