@@ -21,6 +21,7 @@ from workers.turns import turn
 
 log = logging.getLogger(__name__)
 
+_NO_TURN = "it cannot take its turn; check FARM_LOCK_DIR: {}"
 _REPORT_SECONDS = 0.5
 _BATCH_SECONDS = 3
 """The rest of a batch that takes longer goes back, to be cut smaller, so that other sweeps get turns."""
@@ -59,7 +60,7 @@ class Lane:
         self._supervisor.kill()
 
     def _work(self) -> None:
-        self.sick = self._supervisor.probe(compiler_too=False)
+        self.sick = self._supervisor.probe(compiler_too=False) or _why_no_turns()
         self.probed.set()
         while not self._closed.is_set():
             if self.sick:
@@ -143,8 +144,11 @@ class Lane:
             send(Outcome.DONE)
 
     def _is_healthy(self) -> bool:
-        with turn(self.located.physical):
-            problem = self._supervisor.probe(compiler_too=True)
+        try:
+            with turn(self.located.physical):
+                problem = self._supervisor.probe(compiler_too=True)
+        except OSError as error:
+            problem = _NO_TURN.format(error)
         self._set_aside(problem)
         return not problem
 
@@ -155,6 +159,14 @@ class Lane:
             # On recovery too: builders went on failing for a while after the card was set aside.
             self._forget_builds()
         self.sick = problem
+
+
+def _why_no_turns() -> str:
+    try:
+        with turn("trial", shared=True):
+            return ""
+    except OSError as error:
+        return _NO_TURN.format(error)
 
 
 def _casts_doubt(measurements: Sequence[Measurement], *, in_order: bool) -> bool:

@@ -103,17 +103,15 @@ class Coordinator:
         return has_caught_up
 
     def _screened(self, report: Report) -> Report:
-        """Arguments that fit no configuration so far are the sweep's fault, and are stored against none."""
+        """Arguments that fit no configuration so far may be the sweep's fault, so their failures are held back."""
         misfits = [each for each in report.measurements if each.misfit]
         if not misfits:
             return report
         if lease := self._dispatch.leases.get(report.ticket.batch):
-            campaign, tuning = lease.owner
+            _, tuning = lease.owner
             if tuning.meter.best_ms or any(each.status == Status.OK for each in report.measurements):
                 return report
-            campaign.invalid = (
-                f"{campaign.plan.origin}: arguments: {misfits[0].message}; list them in the kernel's order and types"
-            )
+            tuning.hold_back(misfits)
         return replace(report, measurements=tuple(each for each in report.measurements if not each.misfit))
 
     def _have_sweeps_changed(self) -> bool:

@@ -30,12 +30,18 @@ class Round:
 def next_round(store: Store, series: int, extras: Collection[str], admits: Callable[[Values], bool]) -> Round:
     # More than are needed, as the constraints may have changed since some were measured.
     fastest = measurements.fastest(store, series, per_card=8 * FINALISTS)
+    last, timed = measurements.last_finals(store, series)
+    # The last winner defends its title, however unlucky it was in the search.
+    champions = [text for text in sorted(timed, key=timed.__getitem__) if admits(parse(text))][:1]
+    standings = measurements.standings(store, series, [*extras, *champions])
     chosen = choose(
         [each for each in fastest if admits(parse(each.configuration))],
-        [text for text, each in measurements.standings(store, series, extras).items() if each.status == Status.OK],
+        [text for text, each in standings.items() if each.status == Status.OK],
     )
-    last, timed = measurements.last_finals(store, series)
     is_settled = timed.keys() >= set(chosen) and all(each in chosen or admits(parse(each)) for each in timed)
+    if champions and (challenge_ms := measurements.fastest_since_finals(store, series)):
+        # Such a result voids the round for `bests`, even if it only came from a faster card.
+        is_settled &= challenge_ms >= (standings[champions[0]].time_ms or 0)
     return Round(number=last + 1, finalists=chosen, is_due=not is_settled, best_ms=min(timed.values(), default=None))
 
 

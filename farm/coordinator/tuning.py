@@ -13,6 +13,7 @@ from farm.coordinator.leases import Loss
 from farm.coordinator.meter import Meter
 from farm.coordinator.proposers import proposer_for
 from farm.model.device import Device
+from farm.model.errors import InputError
 from farm.model.job import Batch, Job, Ticket
 from farm.model.measurement import Measurement, Purpose, Status
 from farm.model.progress import State, Tally
@@ -28,6 +29,8 @@ log = logging.getLogger(__name__)
 
 MOST_LOSSES = 20
 """Of one batch that no job can be blamed for. The tuning then fails, rather than go round for ever."""
+MOST_MISFITS = 128
+"""Configurations that the arguments do not fit, with none that works. The sweep is then invalid."""
 
 
 class Tuning:
@@ -46,6 +49,7 @@ class Tuning:
         self._out_of_turn: set[str] = set()
         """Those that were queued without the strategy, and are counted once though it proposes them too."""
         self._losses = Counter[tuple[Purpose, str]]()
+        self._misfits: list[Measurement] = []
         self._in_flight = 0
         self._needs_shipped = instance.plan.declaration.shipped
         self._is_searching = True
@@ -69,6 +73,7 @@ class Tuning:
         """None if there is nothing to send just now. Finding that all is done ends the tuning."""
         if not self._has_begun:
             self._begin()
+        self._judge_misfits(MOST_MISFITS)
         if self._needs_shipped:
             self._needs_shipped = False
             return self._shipped_batch()
@@ -88,6 +93,13 @@ class Tuning:
                 self._count(measurement)
         if report.measurements:
             self.meter.mark(report.seconds / len(report.measurements))
+
+    def hold_back(self, misfits: Sequence[Measurement]) -> None:
+        """They count as done, but are stored only once another configuration has worked."""
+        for each in misfits:
+            if self._backlog.answer(each.configuration):
+                self._misfits.append(each)
+                self._count(each)
 
     def settle(self, batch: Batch, end: Report | Loss) -> None:
         """A lease has ended, with this last report or with none."""
@@ -153,10 +165,20 @@ class Tuning:
 
     def _conclude(self, verdicts: Sequence[Measurement]) -> None:
         """Stores outcomes that no worker gave."""
-        if verdicts:
-            measurements.record(self._store, [Report(ticket=self._ticket(), card="", measurements=tuple(verdicts))])
+        self._record(verdicts)
         for verdict in verdicts:
             self._count(verdict)
+
+    def _record(self, verdicts: Sequence[Measurement]) -> None:
+        measurements.record(self._store, [Report(ticket=self._ticket(), card="", measurements=tuple(verdicts))])
+
+    def _judge_misfits(self, too_many: int) -> None:
+        if self.meter.best_ms:
+            self._record(self._misfits)
+            self._misfits = []
+        elif len(self._misfits) >= too_many:
+            origin, message = self.instance.plan.origin, self._misfits[0].message
+            raise InputError(f"{origin}: arguments: {message}; list them in the kernel's order and types")
 
     def _search_batch(self, size: int, cards: int) -> Batch | None:
         if self._backlog.unsent < size and not self._proposer.is_exhausted:
@@ -172,6 +194,7 @@ class Tuning:
 
     def _final_batch(self) -> Batch | None:
         self._is_searching = False
+        self._judge_misfits(1)
         final = finalists.next_round(self._store, self.series.id, self._extras, self.instance.admits)
         if final.is_due and (jobs := self.instance.jobs(list(map(parse, final.finalists)))[0]):
             return self._batch(jobs, replace(self._ticket(), purpose=Purpose.FINAL, attempt=final.number))

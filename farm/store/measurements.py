@@ -143,6 +143,16 @@ def last_finals(store: Store, series_id: int) -> tuple[int, dict[str, float]]:
         }
 
 
+def fastest_since_finals(store: Store, series_id: int) -> float | None:
+    """The least search time that was stored after the series' last final."""
+    own = _M.series_id == series_id
+    with store.reading() as connection:
+        end = connection.scalar(sa.select(sa.func.max(_M.id)).where(own, _M.purpose == Purpose.FINAL)) or 0
+        later = sa.select(sa.func.min(_M.time_ms)).where(own, _M.purpose == Purpose.SEARCH, _M.id > end)
+        time_ms: float | None = connection.scalar(later)
+    return time_ms
+
+
 def sample(store: Store, series_id: int, most: int) -> list[tuple[str, float | None]]:
     """Up to `most` search results, the oldest first: the fastest half of that, and the rest spread evenly."""
     searches = sa.select(_M.id, _M.configuration, _M.time_ms).where(

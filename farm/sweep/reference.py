@@ -2,13 +2,11 @@
 
 import contextlib
 import inspect
-import marshal
 import os
 import runpy
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +15,9 @@ import numpy as np
 from farm.model import arrays
 from farm.model.errors import InputError
 from farm.model.job import Argument
-from farm.model.values import describe, digest, fingerprint, suggest
+from farm.model.values import describe, fingerprint, suggest
 from farm.sweep.instance import Instance
+from farm.sweep.versions import version_of
 
 
 @dataclass(frozen=True)
@@ -31,7 +30,7 @@ class Reference:
 
     @classmethod
     def of(cls, function: Callable[..., Any]) -> "Reference":
-        return cls(function, fingerprint(_describe(function, 0)))
+        return cls(function, version_of(function))
 
     @classmethod
     def load(cls, target: str, folder: Path, where: str) -> "Reference":
@@ -112,36 +111,6 @@ def _value(argument: Argument, blob: Callable[[str], bytes]) -> Any:
     if argument.fill is None and not argument.blob:
         return np.zeros(argument.shape, argument.type)
     return np.require(arrays.contents(argument, blob), requirements="W").reshape(argument.shape)
-
-
-def _describe(thing: Any, depth: int) -> object:
-    """What a function's result can depend on, as far as can be seen: its code and the values it uses."""
-    if isinstance(thing, np.ndarray):
-        return digest(thing.tobytes())
-    if isinstance(thing, bool | int | float | complex | str | np.generic | np.dtype | np.ufunc | None):
-        return repr(thing)
-    if depth > 4:
-        return None
-    deeper = partial(_describe, depth=depth + 1)
-    if isinstance(thing, tuple | list):
-        return list(map(deeper, thing))
-    if isinstance(thing, partial):
-        return deeper([thing.func, thing.args, *thing.keywords.items()])
-    if not inspect.isfunction(thing):
-        return getattr(thing, "__name__", type(thing).__name__)
-    used = inspect.getclosurevars(thing)
-    # A library's functions come and go with its releases; only the user's own are followed.
-    own = {
-        name: value
-        for name, value in used.globals.items()
-        if not callable(value) or getattr(value, "__module__", None) == thing.__module__
-    }
-    values = {name: deeper(value) for name, value in {**own, **used.nonlocals}.items()}
-    try:
-        code = inspect.getsource(thing)
-    except OSError:
-        code = digest(marshal.dumps(thing.__code__.replace(co_filename="", co_firstlineno=1), 2))
-    return [code, values, deeper(thing.__defaults__)]
 
 
 @contextlib.contextmanager

@@ -2,13 +2,14 @@
 
 import itertools
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 
 from farm.api.desk import StoreDesk
 from farm.coordinator import coordinator, intake, service
 from farm.coordinator.tuning import MOST_LOSSES
-from farm.model.measurement import Measurement, Purpose, Status
+from farm.model.measurement import Measurement, Purpose, Status, failure
 from farm.model.progress import State
 from farm.model.report import Report
 from farm.model.settings import Settings
@@ -264,3 +265,50 @@ def test_a_running_sweep_is_extended_to_a_new_model(farm):
     assert set(searched(first + farm.work("a"))) == set(range(20))
     assert searches(farm) == sorted(2 * all_ok(20))
     assert farm.progress(sweep).state == State.DONE
+
+
+def best_job(farm):
+    (best,) = StoreDesk(farm.store).best()
+    return best["parameters"]["JOB"]
+
+
+def work_with(farm, worker, search, final):
+    while batch := farm.next_batch(worker):
+        farm.fleet.finish(worker, batch, final if batch.ticket.purpose == Purpose.FINAL else search)
+
+
+def test_the_last_winner_defends_its_title_though_the_search_ranks_it_ninth(farm):
+    farm.fleet.join("w")
+    for jobs in (8, 9):
+        farm.submit(jobs=jobs)
+        work_with(farm, "w", search=lambda job: 1.1 if job else 1.2, final=lambda job: 1.1 if job else 1.0)
+        assert best_job(farm) == 0
+
+
+def test_a_later_time_from_a_faster_card_does_not_win_without_finals(farm):
+    true = [1.0, 1.05, 1.06, 1.07, 1.08, 1.09, 1.15]
+    for jobs, worker, slowdown in ((1, "slow", 1.2), (6, "fast", 1), (7, "fast", 1)):
+        farm.fleet.join(worker)
+        farm.submit(jobs=jobs)
+        work_with(farm, worker, lambda job, by=slowdown: by * true[job], final=lambda job: 1.2 * true[job])
+        farm.fleet.die(worker)
+        assert best_job(farm) == 0
+
+
+@pytest.mark.parametrize(
+    ("jobs", "fitting", "state", "stored"),
+    [(20, 19, State.DONE, 20), (20, None, State.INVALID, 0), (1000, 999, State.INVALID, 0)],
+)
+def test_arguments_are_blamed_only_if_they_fit_no_configuration_for_long(farm, jobs, fitting, state, stored):
+    farm.fleet.join("w")
+    sweep = farm.submit(jobs=jobs)
+    while batch := farm.next_batch("w"):
+        farm.fleet.finish("w", batch)
+        report = farm.fleet.reports.pop()
+        outcomes = (
+            each if job == fitting else failure(each.configuration, Status.BUILD_FAILED, "int, not float", misfit=True)
+            for job, each in zip(jobs_of(batch), report.measurements, strict=True)
+        )
+        farm.fleet.reports.append(replace(report, measurements=tuple(outcomes)))
+    assert (farm.progress(sweep).state, len(searches(farm))) == (state, stored)
+    assert ("int, not float" in farm.progress(sweep).note) == (state == State.INVALID)

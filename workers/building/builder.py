@@ -9,6 +9,8 @@ from farm.model.values import fingerprint
 from workers.child import Child, ChildLostError
 from workers.messages import BUILD_SECONDS, Located, Program
 
+UNFINISHED = "the compiler did not finish"
+
 _MALLOC = {
     "trim_threshold": 2**28,
     "mmap_threshold": 2**25,
@@ -54,7 +56,7 @@ class Builder:
                 if self._builds_left <= 0:
                     self.close()
                 return built
-        return replace(program, text="", error=f"the compiler did not finish: {cause}")
+        return replace(program, text="", error=f"{UNFINISHED}: {cause}")
 
     def kill(self) -> None:
         self._killed = True

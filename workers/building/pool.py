@@ -12,7 +12,7 @@ from farm.model.environment import number
 from farm.model.job import Job
 from farm.model.source import with_macros
 from farm.model.stopwatch import Stopwatch
-from workers.building.builder import Builder
+from workers.building.builder import UNFINISHED, Builder
 from workers.building.packing import Packer, suffix
 from workers.building.variants import Source
 from workers.messages import Located, Program
@@ -49,6 +49,16 @@ class _Variant:
     wanted_by: list[threading.Event] = field(default_factory=list)
     """Each is set once its batch is over."""
     built: Built = field(default_factory=Built)
+
+    @property
+    def deserves_another_try(self) -> bool:
+        """A compiler that died is tried again for a later batch, as the cause may have passed."""
+        if not self.built.done():
+            return False
+        if self.built.exception():
+            return True
+        error = self.built.result()[0].error or ""
+        return error.startswith(UNFINISHED) and all(over.is_set() for over in self.wanted_by)
 
 
 class BuildPool:
@@ -113,7 +123,7 @@ class BuildPool:
 
     def _remember(self, variant: _Variant, new: list[_Variant], over: threading.Event) -> _Variant:
         known = self._variants.pop(variant.key, None)
-        if known is None:
+        if known is None or known.deserves_another_try:
             new.append(known := variant)
         if not known.built.done():
             known.wanted_by.append(over)
@@ -126,8 +136,13 @@ class BuildPool:
         with self._warming:
             builder.warm_up(devices)
         while variants := self._take():
-            with turn("cpu", shared=True), self.stopwatch.on("builders"):
-                self._build(builder, variants)
+            try:
+                with turn("cpu", shared=True), self.stopwatch.on("builders"):
+                    self._build(builder, variants)
+            except Exception as error:
+                # A full disk, say. The lanes that wait for these set their cards aside.
+                for variant in (variant for variant in variants if not variant.built.done()):
+                    variant.built.set_exception(error)
         builder.close()
 
     def _take(self) -> list[_Variant]:

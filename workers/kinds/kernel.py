@@ -42,7 +42,7 @@ def measure(bench: Bench, order: Order, task: Task) -> Measurement:
 def _measure(bench: Bench, order: Order, task: Task) -> Measurement:
     workload = order.workload
     key = (workload.arguments, *workload.expected.values(), workload.source, workload.rtol, workload.atol)
-    key += (repr(workload.reference),)
+    key += (workload.name, repr(workload.problem), repr(workload.reference))
     with bench.stopwatch.on("load"):
         bench.make_room([*workload.arguments, *task.job.arguments])
         trial = Trial(bench, workload, task)

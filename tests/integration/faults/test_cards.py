@@ -24,6 +24,20 @@ def test_a_card_that_fails_everything_is_set_aside_until_it_works_again(scene):
     says(worker, "works again")
 
 
+def test_a_host_that_cannot_take_turns_is_set_aside_until_it_can(scene):
+    locks = scene.folder / "turns"
+    _, worker = scene.launch({"FARM_LOCK_DIR": str(locks)})
+    locks.rename(scene.folder / "old turns")
+    locks.touch()
+    sweep = scene.submit()
+    until(lambda: any("FARM_LOCK_DIR" in card["sick"] for card in scene.cards()))
+    assert scene.searches(sweep) == []
+
+    locks.unlink()
+    scene.check(sweep)
+    says(worker, "works again")
+
+
 def test_the_winner_wins_though_it_went_to_the_slow_card(scene):
     _, slow = scene.launch({"POCL_EXTRA_BUILD_FLAGS": "-DSLOWNESS=40"})
     gate = scene.shut_gate()
