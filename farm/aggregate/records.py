@@ -12,6 +12,7 @@ from farm.aggregate.bests import OURS, standings
 from farm.aggregate.defaults import defaults
 from farm.aggregate.entries import contests, pooled
 from farm.aggregate.latest import joined
+from farm.aggregate.limits import with_limits
 from farm.database.index import Index, slot
 from farm.database.record import Cost, Record, fallbacks, filed
 from farm.model.device import TAG_NAMES, Tags
@@ -82,10 +83,11 @@ def _tuned(series: pd.DataFrame, jobs: pd.DataFrame) -> list[Record]:
         return Cost(devices=row.devices, measured=row.measured, mean_slowdown=mean, worst_slowdown=worst)
 
     winners = joined(jobs[jobs["best"]], series.drop(columns="contest", errors="ignore"))
-    return [
+    found = [
         *(record(row, clock=row.clock, time_ms=row.time_ms) for row in winners.itertuples()),
         *(record(row, cost=cost(row)) for row in defaults(series, jobs).itertuples()),
     ]
+    return with_limits(found, series, jobs)
 
 
 def _merged(tuned: list[Record], entry_of: dict[str, str], imports: Index, struck: set[object]) -> list[Record]:
@@ -122,6 +124,7 @@ def _sum(parts: Sequence[Record]) -> Record:
         clock=first.clock if timed else None,
         time_ms=sum(part.time_ms or 0 for part in parts) if timed else None,
         verified=all(part.verified for part in parts),
+        fails_at=[problem for part in parts for problem in part.fails_at or ()] or None,
         cost=Cost(
             devices=max(cost.devices for cost in costs),
             measured=min(cost.measured for cost in costs),

@@ -1,5 +1,6 @@
 """Static features of kernels: the six counts of Grewe, Wang and O'Boyle (CGO 2013), and four more."""
 
+import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -48,10 +49,11 @@ def file_features(paths: Sequence[Path], options: Sequence[str] = ()) -> Iterato
     """A row for each kernel of the files and folders, or one with the `error` that stopped the file."""
     sources = [replace(each, options=[*each.options, *options]) for each in find_sources(paths)]
     for source, kernels in zip(sources, analyse(kernel_features, sources), strict=True):
+        file = os.fsencode(source.name).decode(errors="replace")
         if isinstance(kernels, SourceError):
-            yield {"file": source.name, "error": str(kernels)}
+            yield {"file": file, "error": str(kernels)}
         else:
-            yield from ({"file": source.name, "kernel": name, **counts} for name, counts in kernels.items())
+            yield from ({"file": file, "kernel": name, **counts} for name, counts in kernels.items())
 
 
 def _own_counts(function: Node) -> tuple[Counter[str], list[str]]:

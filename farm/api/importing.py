@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from farm.formats.readers import files_in, read_file
+from farm.formats.tuner_runs import UNKNOWN_VENDOR, tags_told_from
 from farm.model.errors import InputError
 from farm.model.imported import ImportedEntry, ImportedSeries
 from farm.store import imports
@@ -20,7 +21,12 @@ class Names:
     device: str | None = None
 
     def given_to(self, series: ImportedSeries) -> ImportedSeries:
-        tags = replace(series.device.tags, name=self.device or series.device.tags.name)
+        tags = series.device.tags
+        if self.device:
+            # Where the type and the vendor were only told from the file's name, the given one tells them better.
+            told = tags_told_from(self.device)
+            is_better = tags == tags_told_from(tags.name) and told.vendor != UNKNOWN_VENDOR
+            tags = told if is_better else replace(tags, name=self.device)
         return replace(
             series,
             kernel=self.kernel or series.kernel,
@@ -53,4 +59,8 @@ def _import_file(store: Store, path: Path, names: Names) -> FileOutcome:
     except InputError as error:
         return FileOutcome(file=str(path), error=str(error))
     read = sum(1 if isinstance(each, ImportedEntry) else len(each.measurements) for each in content)
-    return FileOutcome(file=str(path), read=read, added=imports.add(store, content))
+    try:
+        return FileOutcome(file=str(path), read=read, added=imports.add(store, content))
+    except ValueError as error:
+        # JSON can spell text that has no UTF-8, such as half a surrogate pair.
+        return FileOutcome(file=str(path), error=f"{path}: holds a value that cannot be stored: {error}")

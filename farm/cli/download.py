@@ -7,10 +7,10 @@ from pathlib import Path
 
 import typer
 
-from farm.cli.output import notice
+from farm.cli.output import notice, print_files
 from farm.formats.atomic import write_atomically
 
-_LOCAL = {"output", "db", "server", "broker"}
+_LOCAL = {"output", "db", "server", "broker", "as_json"}
 
 
 def download(context: typer.Context) -> None:
@@ -30,8 +30,10 @@ def download(context: typer.Context) -> None:
         notice(line)
     if response.headers["Content-Type"] == "application/zip":
         with zipfile.ZipFile(io.BytesIO(response.content)) as archive:
-            for name in archive.namelist():
-                write_atomically(output / Path(name).name, archive.read(name))
+            files = {output / Path(name).name: archive.read(name) for name in archive.namelist()}
     else:
-        write_atomically(output, response.content)
+        files = {output: response.content}
+    for path, content in files.items():
+        write_atomically(path, content)
     notice(f"wrote {output}")
+    print_files(files, context.params["as_json"])

@@ -34,6 +34,12 @@ def print_json(document: object) -> None:
     print(json.dumps(document, indent=2, allow_nan=False))
 
 
+def print_files(paths: Iterable[object], as_json: bool) -> None:
+    """The `--json` of a command that writes files, unless it wrote to stdout itself."""
+    if as_json and (files := list(map(str, paths))) != ["/dev/stdout"]:
+        print_json({"files": files})
+
+
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Aligned columns, one line a row. None is an empty cell."""
     lines = [list(header), *(["" if cell is None else printable(cell) for cell in row] for row in rows)]

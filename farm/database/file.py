@@ -43,25 +43,29 @@ def load(path: Path) -> list[Record]:
 
 
 def _record(item: Any, where: str) -> Record:
-    def values(key: str, *default: object) -> dict[str, Any]:
-        table = _field(item, key, dict, where, *default)
-        return {name: _field(table, name, (int, float, str), f"{where}{key}.") for name in table}
+    failed = {f"fails_at[{number}]": each for number, each in enumerate(_field(item, "fails_at", list, where, []))}
 
     device, cost = _field(item, "device", dict, where), _field(item, "cost", dict, where, None)
     return Record(
         kernel=_field(item, "kernel", str, where),
         precision=_field(item, "precision", str, where),
-        problem=values("problem", {}),
+        problem=_values(item, "problem", where, {}),
         device=filed(Tags(**{tag: _field(device, tag, str, f"{where}device.") for tag in TAG_NAMES})),
-        parameters=values("parameters"),
+        parameters=_values(item, "parameters", where),
         origin=_field(item, "origin", str, where, ""),
         clock=_field(item, "clock", str, where, None),
         time_ms=_field(item, "time_ms", (int, float), where, None),
         verified=_field(item, "verified", bool, where, False),
+        fails_at=[_values(failed, key, where) for key in failed] or None,
         cost=None
         if cost is None
         else Cost(**{key: _field(cost, key, (int, float), f"{where}cost.") for key in Cost.__annotations__}),
     )
+
+
+def _values(item: Any, key: str, where: str, *default: object) -> dict[str, Any]:
+    table = _field(item, key, dict, where, *default)
+    return {name: _field(table, name, (int, float, str), f"{where}{key}.") for name in table}
 
 
 def _field(table: Any, key: str, kinds: type | tuple[type, ...], where: str, *default: object) -> Any:

@@ -39,7 +39,7 @@ class Index:
         """The record of the nearest problem, among those filed under `place`."""
         filed = self._slots.get(slot(kernel, precision, place), ())
         return min(
-            (record for record in filed if distance(record.problem, problem) < math.inf),
+            (record for record in filed if _may_serve(record, problem)),
             key=lambda record: (record.device.name != place.name, distance(record.problem, problem)),
             default=None,
         )
@@ -83,6 +83,11 @@ def distance(tuned: Values, wanted: Values) -> float:
     return math.prod(_ratio(tuned[name], each) if name in tuned else _UNSTATED for name, each in wanted.items())
 
 
+def _may_serve(record: Record, problem: Values) -> bool:
+    away = distance(record.problem, problem)
+    return away == 1 or (away < math.inf and all(distance(each, problem) != 1 for each in record.fails_at or ()))
+
+
 def _ratio(tuned: Value, wanted: Value) -> float:
     if isinstance(tuned, str) or isinstance(wanted, str):
         return 1 if str(tuned) == str(wanted) else math.inf
@@ -100,4 +105,6 @@ def _why_not(own: list[Record], kernel: str, precision: str, problem: Values) ->
     if all(distance(record.problem, problem) == math.inf for record in own):
         tuned = sorted({describe(record.problem) for record in own})
         return f"no parameters for {kernel} with {describe(problem)}; it has {'; '.join(tuned[:10])}"
+    if any(distance(each, problem) == 1 for record in own for each in record.fails_at or ()):
+        return f"no parameters for {kernel} with {describe(problem)}: the best of other sizes failed there"
     return f"no parameters for {kernel} on this device, and no default that covers it"

@@ -1,5 +1,6 @@
 """Serves an application at run time, from exported files."""
 
+import copy
 import functools
 import math
 import numbers
@@ -40,7 +41,7 @@ def lookup(
     wanted = {name: _plain(name, value) for name, value in (problem or {}).items()}
     record = search(indexes, kernel, str(precision), tags_of(device), wanted)
     # The caller may change what it gets, and the record is cached.
-    return replace(record, parameters=dict(record.parameters), problem=dict(record.problem))
+    return copy.deepcopy(record)
 
 
 def tags_of(device: Any) -> Tags:

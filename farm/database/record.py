@@ -43,6 +43,8 @@ class Record:
     time_ms: float | None = None
     verified: bool = False
     cost: Cost | None = None
+    fails_at: list[Values] | None = None
+    """Other problems, at which these parameters failed on a device that the record serves."""
 
     @property
     def level(self) -> Level:

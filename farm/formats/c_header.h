@@ -24,6 +24,11 @@ typedef struct {
 } farm_value;
 
 typedef struct {
+  const farm_value *values;
+  size_t count;
+} farm_problem;
+
+typedef struct {
   const char *kernel, *precision;
   farm_device device;
   const char *level; /* "device", "architecture", "vendor" or "default" */
@@ -32,6 +37,8 @@ typedef struct {
   const farm_value *parameters;
   size_t parameter_count;
   const char *defines; /* the parameters as #define lines, to put before the kernel's source */
+  const farm_problem *fails_at; /* other problems, at which the parameters failed */
+  size_t fails_at_count;
 } farm_record;
 
 /* TABLES */
@@ -57,11 +64,11 @@ static inline int farm_same_(const char *a, const char *b, size_t limit) {
 }
 
 /* The product of the sizes' ratios, or a negative number if a text differs. */
-static inline double farm_distance_(const farm_record *record, const farm_value *problem, size_t count) {
+static inline double farm_distance_(const farm_value *own, size_t own_count, const farm_value *problem, size_t count) {
   double distance = 1;
   for (size_t i = 0; i < count; ++i) {
     const farm_value *wanted = &problem[i];
-    const farm_value *tuned = farm_value_(record->problem, record->problem_count, wanted->name);
+    const farm_value *tuned = farm_value_(own, own_count, wanted->name);
     if (!tuned) {
       distance *= 1e12;
     } else if (tuned->text || wanted->text) {
@@ -90,7 +97,9 @@ static inline const farm_record *farm_at_(const char *kernel, const char *precis
         !farm_same_(record->device.architecture, place.architecture, all) ||
         !farm_same_(record->device.name, place.name, 50))
       continue;
-    const double distance = farm_distance_(record, problem, count);
+    double distance = farm_distance_(record->problem, record->problem_count, problem, count);
+    for (size_t j = 0; distance > 1 && j < record->fails_at_count; ++j)
+      if (farm_distance_(record->fails_at[j].values, record->fails_at[j].count, problem, count) == 1) distance = -1;
     const int whole = farm_same_(record->device.name, place.name, all);
     if (distance >= 0 && (!best || whole > best_whole || (whole == best_whole && distance < best_distance))) {
       best = record;

@@ -13,6 +13,7 @@ from farm.model.values import Value, Values
 def render(records: Sequence[Record]) -> str:
     """There must be a record: C has no empty array."""
     arrays: dict[str, str] = {}
+    lists: dict[str, str] = {}
 
     def array(values: Values) -> str:
         """A pointer and a count. Many records have equal values, and share one array."""
@@ -21,12 +22,18 @@ def render(records: Sequence[Record]) -> str:
         items = ", ".join(_value(name, value) for name, value in values.items())
         return f"{arrays.setdefault(items, f'farm_values_{len(arrays)}_')}, {len(values)}"
 
+    def problems(failed: Sequence[Values] | None) -> str:
+        if not failed:
+            return "NULL, 0"
+        items = ", ".join(f"{{{array(each)}}}" for each in failed)
+        return f"{lists.setdefault(items, f'farm_problems_{len(lists)}_')}, {len(failed)}"
+
     def row(record: Record) -> str:
         tags = ", ".join(quote(getattr(record.device, tag)) for tag in TAG_NAMES)
         defines = "".join(f"#define {name} {macro_text(value)}\n" for name, value in record.parameters.items())
         return (
             f'  {{{quote(record.kernel)}, {quote(record.precision)}, {{{tags}}}, "{record.level}", '
-            f"{array(record.problem)}, {array(record.parameters)}, {quote(defines)}}},"
+            f"{array(record.problem)}, {array(record.parameters)}, {quote(defines)}, {problems(record.fails_at)}}},"
         )
 
     rows = [row(record) for record in records]
@@ -35,6 +42,7 @@ def render(records: Sequence[Record]) -> str:
         *(f"  {{{quote(raw)}, {quote(tag)}}}," for raw, tag in VENDORS.items()),
         "};\n",
         *(f"static const farm_value {name}[] = {{{items}}};" for items, name in arrays.items()),
+        *(f"static const farm_problem {name}[] = {{{items}}};" for items, name in lists.items()),
         "\nstatic const farm_record farm_records[] = {",
         *rows,
         "};",

@@ -54,6 +54,8 @@ def _read(path: Path, required: Sequence[str]) -> pd.DataFrame:
         name for name in (*LABELLED, "wgsize_cpu", "wgsize_gpu", *EXTRA_COUNTS, *NORMS, *AXES) if name not in _TEXT
     ]
     table = read_table(path, required, numbers=numbers, text=_TEXT)
+    if table.empty:
+        raise InputError(f"{path}: has a header but no rows")
     for name in table.columns.intersection([*RAW, *DERIVED]):
         # The models compute in single precision.
         require(path, table, name, table[name].between(0, 1e18), "a number from 0 to 1e18")

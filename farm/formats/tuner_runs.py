@@ -20,6 +20,8 @@ log = logging.getLogger(__name__)
 
 ORDER = "parameter_order"
 
+UNKNOWN_VENDOR = "unknown"
+
 _VENDORS = {
     "NVIDIA": r"nvidia|geforce|tesla|quadro|titan|[gr]tx",
     "AMD": r"amd|radeon|instinct|gfx\d",
@@ -73,11 +75,14 @@ def identity_of(path: Path, kernel: str, device: str, problem: Values) -> Identi
     for what, name in (("kernel", kernel), ("device", device)):
         if not name.strip():
             log.info("%s names no %s; unless --%s gives one, it is %r", path, what, what, stem)
-    name = device.replace("\0", "").strip() or stem
+    tags = tags_told_from(device.replace("\0", "").strip() or stem)
+    return Identity(kernel=kernel.strip() or stem, problem=dict(problem), tags=tags)
+
+
+def tags_told_from(name: str) -> Tags:
     vendors = (vendor for vendor, words in _VENDORS.items() if re.search(words, name, re.IGNORECASE))
     kind = "CPU" if re.search(_PROCESSOR, name, re.IGNORECASE) else "GPU"
-    tags = Tags(type=kind, vendor=next(vendors, "unknown"), architecture="", name=name)
-    return Identity(kernel=kernel.strip() or stem, problem=dict(problem), tags=tags)
+    return Tags(type=kind, vendor=next(vendors, UNKNOWN_VENDOR), architecture="", name=name)
 
 
 def problem_of(size: Any) -> dict[str, Value]:

@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from farm.database.file import dumps
+from farm.database.record import GLOBAL, Record
 from farm.formats import c_header
 from farm.formats.c_syntax import quote
 from tests.unit.test_database import CASES, RECORDS, tags
@@ -52,6 +53,20 @@ def test_the_c_header_finds_what_python_finds(tmp_path, compiler):
         *("7 default", "-1 none", "unsigned int"),
         *("#define ID 6", "#define T unsigned int", "#define ON 1"),
     ]
+
+
+def test_the_c_header_passes_over_a_record_where_it_failed(tmp_path):
+    def record(number, size, **more):
+        keys = {"kernel": "k", "precision": "32", "device": GLOBAL, "origin": "farm"}
+        return Record(problem={"n": size}, parameters={"ID": number}, **keys, **more)
+
+    records = [record(1, 100, fails_at=[{"n": 50}, {"n": 60}]), record(2, 1000, fails_at=[{"n": 60}])]
+    (tmp_path / "best.h").write_text(c_header.render(records))
+    calls = "\n".join(call(CASES[0][0], {"n": n}) for n in (40, 50, 60))
+    (tmp_path / "main.c").write_text(PROGRAM % calls)
+    subprocess.run(["gcc", "-std=c99", "-Wall", "-Wextra", "-Werror", "main.c", "-o", "main"], cwd=tmp_path, check=True)
+    output = subprocess.check_output([tmp_path / "main"], text=True)
+    assert output.splitlines()[:3] == ["1 default", "2 default", "-1 none"]
 
 
 def test_lookup_takes_a_real_device_and_loads_nothing_heavy(tmp_path):

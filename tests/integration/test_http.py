@@ -241,7 +241,8 @@ def test_every_export_is_served_with_the_options_of_its_command():
     root = get_command(build_commands())
     commands = root.commands["export"].commands | {"report": root.commands["report"]}
     offered = {
-        name: {each.opts[-1][2:].replace("-", "_") for each in command.params} - {"output", "db", "server", "broker"}
+        name: {each.opts[-1][2:].replace("-", "_") for each in command.params}
+        - {"output", "db", "server", "broker", "json"}
         for name, command in commands.items()
         if name != "clblast-headers"
     }

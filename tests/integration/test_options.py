@@ -25,11 +25,27 @@ def test_a_typed_store_comes_before_the_environments_server(monkeypatch):
         assert "out of reach" in call("results").stderr
 
 
-def test_a_misspelt_filter_does_not_empty_an_export():
-    assert call("export", "csv", "-o", "jobs.csv").status == 0
-    before = Path("jobs.csv").read_text()
+@pytest.mark.parametrize("command", ["export csv", "export database", "export parquet", "export t4", "report"])
+def test_a_command_that_writes_a_file_names_it_in_json(command):
+    assert json.loads(call(*command.split(), "-o", "out.json", "--json").stdout) == {"files": ["out.json"]}
 
-    done = call("export", "csv", "-o", "jobs.csv", "--kernel", "nope")
 
-    assert (done.status, Path("jobs.csv").read_text()) == (2, before)
+def test_an_import_takes_the_vendor_from_the_device_that_it_is_given():
+    result = {"configuration": {"WX": 1}, "invalidity": "correct", "measurements": [{"name": "time", "value": 1.5}]}
+    Path("run.json").write_text(json.dumps({"schema_version": "1.0.0", "results": [result | {"correctness": 1}]}))
+
+    assert call("import", "run.json", "--device", "NVIDIA A100").status == 0
+
+    (best,) = json.loads(call("best", "--kernel", "run", "--json").stdout)
+    assert (best["device"]["vendor"], best["device"]["name"]) == ("NVIDIA", "NVIDIA A100")
+
+
+@pytest.mark.parametrize("kind", ["csv", "parquet"])
+def test_a_misspelt_filter_does_not_empty_an_export(kind):
+    assert call("export", kind, "-o", "jobs").status == 0
+    before = Path("jobs").read_bytes()
+
+    done = call("export", kind, "-o", "jobs", "--kernel", "nope")
+
+    assert (done.status, Path("jobs").read_bytes()) == (2, before)
     assert "no job matches" in done.stderr

@@ -3,6 +3,7 @@ import random
 import pytest
 
 from farm.aggregate.records import records
+from farm.database.file import dumps, load
 from farm.database.index import Index
 from farm.database.record import GLOBAL, Cost
 from farm.model.device import Tags
@@ -43,6 +44,20 @@ def test_a_lucky_search_time_does_not_take_the_default_from_the_winner():
     series = frames.series({1: 1.0, 2: 0.8, 3: 0.9})
     frames.measure(series, {2: 1.2, 3: 1.1}, purpose="final", attempt=1)
     assert find(frames, "saxpy", UNKNOWN).parameters == find(frames, "saxpy").parameters == {"WGS": 3}
+
+
+@pytest.mark.parametrize("kernel", ["saxpy", "Saxpy"])
+def test_no_record_stands_in_at_a_size_where_it_failed(kernel, tmp_path):
+    frames = Frames()
+    frames.series({1: 1, 2: 2}, entry="Saxpy")
+    frames.series({1: "wrong", 2: "wrong"}, entry="Saxpy", problem='{"n":4096}')
+    frames.series({2: "wrong"}, entry="Saxpy", problem='{"n":8192}')
+    (tmp_path / "db.json").write_text(dumps(records(*frames)))
+    index = Index(load(tmp_path / "db.json"))
+    for device in (H100, UNKNOWN):
+        assert index.find(kernel, "32", device, {"n": 4096}) is None
+        assert index.find(kernel, "32", device, {"n": 8192}).parameters == {"WGS": 1}
+        assert index.find(kernel, "32", device, {}).parameters == {"WGS": 1}
 
 
 def test_each_group_has_its_own_default():

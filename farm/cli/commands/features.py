@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from farm.cli.options import Json
+from farm.cli.options import Json, UnusedBroker, UnusedDb
 from farm.cli.output import notice, print_json, print_table
 from farm.model.errors import InputError
 from farm.model.features import COUNTS, EXTRA_COUNTS
@@ -20,6 +20,8 @@ def features(
     includes: Annotated[list[Path] | None, typer.Option("-I", help="A folder of includes.")] = None,
     standard: Annotated[str | None, typer.Option("--std", help="The language version, if not CL1.2.")] = None,
     output: Annotated[Path | None, typer.Option("-o", "--output", help="Write a CSV or Parquet table instead.")] = None,
+    db: UnusedDb = None,
+    broker: UnusedBroker = None,
     as_json: Json = False,
 ) -> None:
     """Count the static features of OpenCL C kernels."""

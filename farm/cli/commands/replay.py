@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from farm.cli.options import Json
+from farm.cli.options import Json, UnusedBroker, UnusedDb
 from farm.cli.output import notice, print_json, print_table
 from farm.model.settings import Settings
 
@@ -28,6 +28,8 @@ def replay(
         typer.Option("--prior", metavar="TABLE", help="Results from elsewhere to learn from. Repeatable."),
     ] = None,
     batch: Annotated[int, typer.Option(min=1, help="Rows proposed before their times are shown.")] = 8,
+    db: UnusedDb = None,
+    broker: UnusedBroker = None,
     as_json: Json = False,
 ) -> None:
     """Run a search strategy against a recorded space, with no device."""

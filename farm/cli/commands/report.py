@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from farm.cli import options
-from farm.cli.output import notice
+from farm.cli.output import notice, print_files
 from farm.formats.atomic import write_atomically
 
 app = typer.Typer()
@@ -22,6 +22,7 @@ def report(
     db: options.Db = options.DEFAULT_DB,
     server: options.Server = None,
     broker: options.UnusedBroker = None,
+    as_json: options.Json = False,
 ) -> None:
     """Write the sweep and database pages as one HTML file that needs no server."""
     if server:
@@ -34,3 +35,4 @@ def report(
     with Store(db) as store:
         write_atomically(output, render_report(store, kernels=kernel or (), ids=sweep))
     notice(f"wrote {output}")
+    print_files([output], as_json)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from farm.cli.options import Json
+from farm.cli.options import Json, UnusedBroker, UnusedDb
 from farm.cli.output import notice, print_json, print_table
 from farm.formats.atomic import write_atomically
 from farm.model.errors import InputError
@@ -29,7 +29,14 @@ Includes = Annotated[
 
 
 @group.command()
-def stats(paths: Paths, macros: Macros = None, includes: Includes = None, as_json: Json = False) -> None:
+def stats(
+    paths: Paths,
+    macros: Macros = None,
+    includes: Includes = None,
+    db: UnusedDb = None,
+    broker: UnusedBroker = None,
+    as_json: Json = False,
+) -> None:
     """Count versions, capabilities, opcodes, constants, opcode pairs and id descriptors."""
     from farm.analysis.spirv.statistics import Statistics
 
@@ -50,6 +57,8 @@ def codegen(
     ] = None,
     macros: Macros = None,
     includes: Includes = None,
+    db: UnusedDb = None,
+    broker: UnusedBroker = None,
     as_json: Json = False,
 ) -> None:
     """Write six coding tables as C++ and JSON, and measure them on held-out modules."""

@@ -9,7 +9,7 @@ import typer
 from farm.cli import options
 from farm.cli.commands.lookup import Sizes, parse_sizes
 from farm.cli.download import download
-from farm.cli.output import notice
+from farm.cli.output import notice, print_files
 from farm.database.selection import Selection
 from farm.formats.atomic import write_atomically
 
@@ -28,6 +28,7 @@ def database(
     db: options.Db = options.DEFAULT_DB,
     server: options.Server = None,
     broker: options.UnusedBroker = None,
+    as_json: options.Json = False,
 ) -> None:
     if server:
         return download(context)
@@ -39,6 +40,7 @@ def database(
     with Store(db) as store:
         write_atomically(output, render(store, selection))
     notice(f"wrote {output}")
+    print_files([output], as_json)
 
 
 @app.command("clblast-json", help="Write a folder of files like those of CLBlast's tuners.")
@@ -54,6 +56,7 @@ def clblast(
     db: options.Db = options.DEFAULT_DB,
     server: options.Server = None,
     broker: options.UnusedBroker = None,
+    as_json: options.Json = False,
 ) -> None:
     if server:
         return download(context)
@@ -74,6 +77,7 @@ def clblast(
     for path, content in files.items():
         write_atomically(path, content)
     notice(f"wrote {len(files)} file(s) to {output}" if files else f"{output} is up to date")
+    print_files(files, as_json)
 
 
 @app.command()
@@ -86,6 +90,7 @@ def parquet(
     db: options.Db = options.DEFAULT_DB,
     server: options.Server = None,
     broker: options.UnusedBroker = None,
+    as_json: options.Json = False,
 ) -> None:
     """Write each job's latest measurement as a Parquet table."""
     from farm.api.desk import open_desk
@@ -95,5 +100,7 @@ def parquet(
     with open_desk(db, server) as desk:
         ask = desk.best if best else desk.results
         jobs = ask(kernels=kernel or (), devices=device or (), precision=precision)
+    options.check_matched(jobs, output, kernel, device, precision)
     write_atomically(output, as_parquet(flat(jobs)))
     notice(f"wrote {len(jobs):,} jobs to {output}")
+    print_files([output], as_json)

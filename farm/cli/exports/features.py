@@ -6,7 +6,7 @@ import typer
 
 from farm.cli import options, tables
 from farm.cli.download import download
-from farm.cli.output import notice
+from farm.cli.output import notice, print_files
 from farm.model.errors import InputError
 
 app = typer.Typer()
@@ -28,6 +28,7 @@ def runtimes(
     db: options.Db = options.DEFAULT_DB,
     server: options.Server = None,
     broker: options.UnusedBroker = None,
+    as_json: options.Json = False,
 ) -> None:
     """Write the time of each kernel, dataset and work-group size, transfers included."""
     if server:
@@ -41,6 +42,7 @@ def runtimes(
         table = runtimes_table(store, selection)
     write_runtimes(table, output, header=header)
     notice(f"wrote {len(table):,} rows to {output}")
+    print_files([output], as_json)
     if table["device"].nunique() > 1:
         notice("they are of several devices, so they have a header and a column `device`; --device picks one")
 
@@ -63,6 +65,7 @@ def features(
     db: options.Db = options.DEFAULT_DB,
     server: options.Server = None,
     broker: options.UnusedBroker = None,
+    as_json: options.Json = False,
 ) -> None:
     """Write each kernel's features, labelled with the faster of two devices."""
     if server:
@@ -79,3 +82,4 @@ def features(
         else:
             table = labelled_table(store, selection, cpu=cpu, gpu=gpu, spirv=spirv)
     tables.save(table, output, group_by)
+    print_files([output], as_json)

@@ -6,8 +6,7 @@ import json
 import typer
 
 from farm.cli import options
-from farm.cli.output import notice
-from farm.model.errors import InputError
+from farm.cli.output import notice, print_files
 
 app = typer.Typer()
 
@@ -23,6 +22,7 @@ def results(
     db: options.Db = options.DEFAULT_DB,
     server: options.Server = None,
     broker: options.UnusedBroker = None,
+    as_json: options.Json = False,
 ) -> None:
     from farm.api.desk import open_desk
     from farm.api.tables import flat
@@ -31,11 +31,11 @@ def results(
 
     with open_desk(db, server) as desk:
         jobs = desk.results(kernels=kernel or (), devices=device or (), precision=precision)
-    if not jobs and (kernel or device or precision):
-        raise InputError(f"no job matches the filters, so {output} is not written; `farm results` shows what there is")
+    options.check_matched(jobs, output, kernel, device, precision)
     if context.info_name == "csv":
         write_table(flat(jobs), output)
     else:
         data = f"{json.dumps(jobs, indent=2)}\n".encode()
         write_atomically(output, gzip.compress(data, mtime=0) if output.suffix.lower() == ".gz" else data)
     notice(f"wrote {len(jobs):,} jobs to {output}")
+    print_files([output], as_json)

@@ -7,7 +7,7 @@ import typer
 from farm.cli import options
 from farm.cli.commands.lookup import parse_sizes
 from farm.cli.download import download
-from farm.cli.output import notice
+from farm.cli.output import notice, print_files
 from farm.database.selection import Selection
 from farm.formats.atomic import write_atomically
 
@@ -28,6 +28,7 @@ def tuner(
     db: options.Db = options.DEFAULT_DB,
     server: options.Server = None,
     broker: options.UnusedBroker = None,
+    as_json: options.Json = False,
 ) -> None:
     if server:
         return download(context)
@@ -41,6 +42,8 @@ def tuner(
             store, Selection(kernels=kernel or (), devices=device or (), precision=precision, sizes=sizes)
         )
     render = t4.render if context.info_name == "t4" else kernel_tuner.render
-    for path, content in tuner_files.files(runs, render, output).items():
+    files = tuner_files.files(runs, render, output)
+    for path, content in files.items():
         write_atomically(path, content)
         notice(f"wrote {path}")
+    print_files(files, as_json)
