@@ -41,13 +41,14 @@ def test_a_host_that_cannot_take_turns_is_set_aside_until_it_can(scene):
 def test_the_winner_wins_though_it_went_to_the_slow_card(scene):
     _, slow = scene.launch({"POCL_EXTRA_BUILD_FLAGS": "-DSLOWNESS=40"})
     gate = scene.shut_gate()
-    sweep = scene.submit(jobs=16, ms="1 if JOB == 0 else 12", waits="JOB >= 4")
-    until(lambda: gate.is_reached() and scene.searches(sweep))
+    # The first two batches, of four jobs each, may start in either order. The gate comes after both.
+    sweep = scene.submit(jobs=20, ms="1 if JOB == 0 else 12", waits="JOB >= 8")
+    until(lambda: any(each["parameters"] == {"JOB": 0} for each in scene.searches(sweep)))
     slow.terminate()
     slow.wait(60)
     gate.open()
     scene.start("worker")
-    scene.check(sweep, jobs=16)
+    scene.check(sweep, jobs=20)
     times = {each["parameters"]["JOB"]: each["time_ms"] for each in scene.searches(sweep)}
     assert sum(time_ms < times[0] for time_ms in times.values()) > 8
     assert [best["parameters"] for best in scene.desk.best()] == [{"JOB": 0}]
