@@ -18,6 +18,7 @@ from workers.opencl.bench import Bench
 from workers.opencl.buffers import GuardedBuffer
 from workers.opencl.trial import Trial, TrialError
 from workers.payloads import Payload, differ, find_flaw, payloads
+from workers.timing import once_warm
 
 _FLAWS = {
     Flaw.NON_DETERMINISTIC: "two runs on the same input gave different output",
@@ -63,7 +64,10 @@ def _measure(bench: Bench, order: Order, task: Task) -> Measurement:
     with bench.stopwatch.on("time"):
         trials[0].restore()
         (warm_up_ms,) = trials[0].run()
-        samples = trials[0].run(7 if warm_up_ms < 5 else 2)
+        if warm_up_ms >= 5:
+            samples = trials[0].run(2)
+        else:
+            samples = once_warm(trials[0].run, warm_up_ms) if bench.located.is_host else trials[0].run(7)
     return Measurement(
         configuration=configuration,
         status=Status.OK,

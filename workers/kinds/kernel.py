@@ -13,13 +13,9 @@ from workers.comparison import Expectation
 from workers.messages import Order, Task
 from workers.opencl.bench import Bench, UnjudgeableError
 from workers.opencl.trial import Trial, TrialError
+from workers.timing import timed
 
-_RUNS = 7
 _CHECKING_SECONDS = 1.0
-_HOPELESS = 2.0
-"""A job this many times slower than the best so far cannot be a winner held back by noise."""
-_COLD_MS = 0.02
-"""What an idle device and cold caches may add to the checked run."""
 
 
 @dataclass
@@ -61,11 +57,13 @@ def _measure(bench: Bench, order: Order, task: Task) -> Measurement:
             if time.monotonic() > deadline:
                 break
     with bench.stopwatch.on("time"):
-        runs = _timed_runs(checked_ms, min(judge.best_ms, order.best_ms or judge.best_ms))
-        samples = trial.run(runs) if runs else [checked_ms]
-    if runs:
+        best_ms = min(judge.best_ms, order.best_ms or judge.best_ms)
+        samples = timed(trial.run, checked_ms, best_ms, on_cpu=bench.located.is_host)
+    if samples:
         with bench.stopwatch.on("verify"):
             _verify(bench, trial, judge, inputs_too=False)
+    else:
+        samples = [checked_ms]
     judge.best_ms = min(judge.best_ms, median := statistics.median(samples))
     return Measurement(
         configuration=task.job.configuration,
@@ -74,14 +72,6 @@ def _measure(bench: Bench, order: Order, task: Task) -> Measurement:
         samples=tuple(samples),
         verified=bool(judge.expectations),
     )
-
-
-def _timed_runs(checked_ms: float, best_ms: float) -> int:
-    """How many runs follow the checked one, which is the warm-up. Short runs are cheap and noisy."""
-    if checked_ms < _HOPELESS * best_ms + _COLD_MS:
-        return _RUNS if checked_ms < 50 else 3
-    # Checking empties the caches, which costs the next run some tens of microseconds. Of three, the median is warm.
-    return 0 if checked_ms > 10 else 1 if checked_ms > 3 else 3
 
 
 def _verify(bench: Bench, trial: Trial, judge: _Judge, *, inputs_too: bool = True) -> None:
