@@ -1,7 +1,8 @@
 # Each target first installs what it lacks: Python packages into .venv, and system packages with apt.
 
 PYTHON ?= python3
-PYTEST_ARGS ?= --numprocesses=auto --dist=loadfile --durations=15
+# In their own order the long files come first, and the short ones fill the end.
+PYTEST_ARGS ?= --numprocesses=auto --dist=loadfile --no-loadscope-reorder --durations=15
 
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
@@ -13,7 +14,7 @@ unexport PYTHONDONTWRITEBYTECODE
 FARM := .venv/bin/farm
 DEMO := --db demo/farm.db
 
-.PHONY: demo test lint test-setup test-packages
+.PHONY: demo test test-all lint test-setup test-packages
 
 demo: .venv/.runtime
 	@$(FARM) devices >/dev/null 2>&1 || deploy/packages.sh driver
@@ -25,6 +26,9 @@ demo: .venv/.runtime
 	$(FARM) report -o demo/report.html $(DEMO)
 
 test: test-setup
+	.venv/bin/pytest -m 'not exhaustive' $(PYTEST_ARGS)
+
+test-all: test-setup
 	.venv/bin/pytest $(PYTEST_ARGS)
 
 lint: .venv/.dev

@@ -1,9 +1,16 @@
+import gc
 import os
 
 import pytest
 
 from tests.support.farm import Farm
 from tests.support.servers import Postgres, Redis
+
+
+def pytest_collection_finish():
+    """As in the `farm` command: the collector would else walk all that is imported, again and again."""
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -15,6 +22,8 @@ def _own_environment(tmp_path_factory):
         patch.setenv("FARM_LOCK_DIR", str(tmp_path_factory.mktemp("locks")))
         patch.setenv("OMP_NUM_THREADS", "1")
         patch.setenv("OPENBLAS_NUM_THREADS", "1")
+        # Huge pages take a tenth off each process that starts a compiler.
+        patch.setenv("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1")
         # Some tests hang and crash kernels, so no GPU may be in sight.
         vendors = tmp_path_factory.mktemp("vendors")
         (vendors / "pocl.icd").write_text("libpocl.so.2\n")
@@ -44,8 +53,9 @@ def store_location(request, tmp_path):
 
 @pytest.fixture
 def farm(tmp_path):
-    """The `farm` command, in an empty folder."""
+    """The `farm` command, in an empty folder. It has one builder, as each takes seconds to start compiling."""
     with Farm(tmp_path) as commands:
+        commands.env["FARM_BUILDERS"] = "1"
         yield commands
 
 

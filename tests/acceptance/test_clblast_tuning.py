@@ -21,6 +21,13 @@ def farm(farm):
     return farm
 
 
+def test_a_gemm_tunes_and_its_winner_works_in_the_library(farm):
+    farm.run("tune", "clblast:xgemm_1", "--precision=32", "--budget=1", *sets(m=64, n=128, k=32))
+
+    assert [(each["entry"], each["result"]) for each in farm.json("clblast", "check")] == [("Xgemm", "passed")]
+
+
+@pytest.mark.exhaustive
 def test_every_family_tunes_and_its_winner_works_in_the_library(farm):
     small = ["--precision=32", "--budget=1"]
     # No two sides are equal, so that a mix-up of them shows.
@@ -40,6 +47,7 @@ def test_every_family_tunes_and_its_winner_works_in_the_library(farm):
     assert all(each["before"]["time_ms"] > 0 and each["after"]["time_ms"] > 0 for each in passed)
 
 
+@pytest.mark.exhaustive
 def test_every_precision_that_the_device_has(farm):
     tuned = farm.run("tune", "clblast:xger", *sets(m=67, n=35, WGS1=32, WGS2=4, WPT=2))
     assert "lacks cl_khr_fp16" in tuned.stderr

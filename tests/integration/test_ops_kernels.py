@@ -13,6 +13,7 @@ from farm.suites.registry import find_sweeps
 from farm.suites.request import SuiteRequest
 
 OWN_NAMES = re.compile(r"\b(T|R|U|TV|RV|Inputs|Results|BITS|apply|\w+_elements)\b")
+COMMON_DTYPES = {"bool", "int32", "float32"}
 C_TYPES = {"float32": "float", "float64": "double"} | {
     f"{sign}int{bits}": sign + name
     for sign in ("", "u")
@@ -67,15 +68,19 @@ def assert_right(sweeps, jobs, tmp_path):
     assert results.verified.sum() == jobs
 
 
-@pytest.mark.timeout(900)  # Half a minute of compiling, on a machine that may be busy.
-def test_every_elementwise_operation_in_every_type(tmp_path):
+@pytest.mark.parametrize(
+    "dtypes",
+    [COMMON_DTYPES, pytest.param(set(DTYPES) - COMMON_DTYPES, marks=pytest.mark.exhaustive)],
+    ids=["common", "other"],
+)
+def test_every_elementwise_operation_in_every_type(dtypes, tmp_path):
     packs = {}
     for operation in OPERATIONS.values():
-        for dtype in operation.dtypes if operation.kind is Kind.ELEMENTWISE else ():
+        for dtype in sorted(dtypes & set(operation.dtypes)) if operation.kind is Kind.ELEMENTWISE else ():
             name = f"{dtype}_{'exact' if operation.exact or 'float' not in dtype else 'close'}"
             variant = Variant(operation=operation, dtype=dtype, layout=operation.layouts[0])
             packs.setdefault(name, []).append(variant)
-    assert_right([together(*pack) for pack in packs.items()], len(DTYPES) + 2, tmp_path)
+    assert_right([together(*pack) for pack in packs.items()], len(dtypes) + 1, tmp_path)
 
 
 def test_every_elementwise_layout(tmp_path):

@@ -64,7 +64,9 @@ def modules():
     return [*ops_modules(range(13)), compiled(AWKWARD, "-D SALT=5")]
 
 
-@pytest.mark.parametrize("first", range(0, 200, 25))
+@pytest.mark.parametrize(
+    "first", [0, 25, *(pytest.param(first, marks=pytest.mark.exhaustive) for first in range(50, 200, 25))]
+)
 def test_opcode_counts_and_ids_equal_those_of_spirv_dis(first):
     for each in ops_modules(range(first, first + 25)):
         text = re.sub(STRING, "", disassembled(each))
