@@ -47,7 +47,6 @@ def test_every_family_tunes_and_its_winner_works_in_the_library(farm):
     assert all(each["before"]["time_ms"] > 0 and each["after"]["time_ms"] > 0 for each in passed)
 
 
-@pytest.mark.exhaustive
 def test_every_precision_that_the_device_has(farm):
     tuned = farm.run("tune", "clblast:xger", *sets(m=67, n=35, WGS1=32, WGS2=4, WPT=2))
     assert "lacks cl_khr_fp16" in tuned.stderr
