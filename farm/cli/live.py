@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
-from farm.cli import wording
+from farm.cli import signals, wording
 from farm.cli.output import console, notice, printable
 
 if TYPE_CHECKING:
@@ -20,6 +20,7 @@ Statuses = list[dict[str, Any]]
 
 
 def show(updates: Iterable[Statuses]) -> None:
+    updates = signals.until_interrupted(updates)
     if sys.stderr.isatty():
         _show_bars(updates)
     else:

@@ -2,25 +2,50 @@
 
 import signal
 import threading
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
+T = TypeVar("T")
+
+_NUMBERS = (signal.SIGINT, signal.SIGTERM)
+
+_was_interrupted = False
+
+
+class _Interrupt(KeyboardInterrupt):
+    """A plain one that passes through `exec` makes `python -m` end by SIGINT, even if it is caught."""
 
 
 def stop_on_signal() -> threading.Event:
     """Set by the first signal. A second one ends the process at once, and its children with it."""
     stop = threading.Event()
-    numbers = (signal.SIGINT, signal.SIGTERM)
 
     def handle(_number: int, _frame: object) -> None:
-        for number in numbers:
+        for number in _NUMBERS:
             signal.signal(number, signal.SIG_DFL)
         # The interrupted thread may be holding the event's lock.
         threading.Thread(target=stop.set).start()
 
-    for number in numbers:
+    for number in _NUMBERS:
         signal.signal(number, handle)
     return stop
 
 
 def interrupt_on_signal() -> None:
     """Both raise `KeyboardInterrupt`, even in a job that a script put in the background."""
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.default_int_handler)
+
+    def handle(_number: int, _frame: object) -> None:
+        global _was_interrupted
+        _was_interrupted = True
+        raise _Interrupt
+
+    for number in _NUMBERS:
+        signal.signal(number, handle)
+
+
+def until_interrupted(items: Iterable[T]) -> Iterator[T]:
+    """Raises the interrupt again if it was swallowed, as it is by finalisers and by some libraries as they load."""
+    for item in items:
+        if _was_interrupted:
+            raise _Interrupt
+        yield item

@@ -1,6 +1,7 @@
 """Coordinators that are killed, and processes that are told to stop."""
 
 import signal
+import textwrap
 
 import pytest
 
@@ -61,3 +62,30 @@ def test_a_stopped_tune_keeps_what_is_measured_and_goes_on_from_there(tmp_path, 
         scene.check(2)
         assert scene.searches(2)[: len(kept)] == kept
         assert scene.status(2)["reused"] == len(kept)
+
+
+@pytest.mark.parametrize(
+    "moment",
+    ['exec("signal.raise_signal(signal.SIGINT)")', "weakref.finalize(set(), signal.raise_signal, signal.SIGTERM)"],
+    ids=["generated-code", "finaliser"],
+)
+def test_a_signal_in_the_middle_of_an_import_stops_a_tune(tmp_path, moment):
+    """Imports run both kinds of code, and in each Python treats an interrupt in a way of its own."""
+    hook = f"""
+        import signal, sys, weakref
+
+        def on_event(event, arguments):
+            if event == "import" and arguments[0] == "farm.api.summary":
+                {moment}
+
+        sys.addaudithook(on_event)
+    """
+    (tmp_path / "sitecustomize.py").write_text(textwrap.dedent(hook))
+    with Scene(tmp_path) as scene:
+        scene.shut_gate()
+        path = puppet.write_sweep(tmp_path, waits="JOB >= 12")
+        tune = scene.start("tune", path, env={"PYTHONPATH": str(tmp_path)})
+        assert tune.wait(60) == 130
+        assert "run the same command again" in tune.log.read_text()
+        assert scene.status(1)["state"] == "interrupted"
+        assert scene.searches(1)
