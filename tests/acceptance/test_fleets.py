@@ -214,7 +214,8 @@ def test_work_that_fails_exits_with_1(fleet):
     ],
     ids=["in the file", "for the compiler to find", "for the device to find"],
 )
-def test_bad_input_exits_with_2_and_stores_no_measurement(fleet, edit, message):
+def test_bad_input_exits_with_2_and_stores_no_measurement(fleet, saxpy, edit, message):
+    """`saxpy` makes the store, which a refused file does not."""
     error = fleet.sweep(fleet.variant("sly", "bad", *edit), status=2).stderr
 
     assert message in error
