@@ -3,11 +3,17 @@
 import signal
 import threading
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import TypeVar
+
+import typer
+
+from farm.cli.output import notice
 
 T = TypeVar("T")
 
 _NUMBERS = (signal.SIGINT, signal.SIGTERM)
+_EXIT_STATUS = 130
 
 _was_interrupted = False
 
@@ -49,3 +55,16 @@ def until_interrupted(items: Iterable[T]) -> Iterator[T]:
         if _was_interrupted:
             raise _Interrupt
         yield item
+
+
+@contextmanager
+def if_interrupted(advice: str) -> Iterator[None]:
+    """An interrupt in the block prints `advice` and ends the command."""
+    try:
+        yield
+    except (KeyboardInterrupt, ImportError, RuntimeError) as error:
+        # An extension that is loading, or a class that is being made, turns the interrupt into one of the other two.
+        if not (_was_interrupted or isinstance(error, KeyboardInterrupt)):
+            raise
+        notice(advice)
+        raise typer.Exit(_EXIT_STATUS) from None

@@ -7,7 +7,6 @@ import typer
 
 from farm.api.values import parse_sets
 from farm.cli import live, options, signals, tables
-from farm.cli.output import notice
 
 app = typer.Typer()
 
@@ -27,9 +26,6 @@ def label(
     signals.interrupt_on_signal()
     from farm.api.labelling import label_folder
 
-    try:
+    with signals.if_interrupted("stopped; what was measured is kept. To go on, run the same command again."):
         table = label_folder(folder, parse_sets(sets), db, cpu=cpu, gpu=gpu, spirv=spirv, show=live.show)
-    except KeyboardInterrupt:
-        notice("stopped; what was measured is kept. To go on, run the same command again.")
-        raise typer.Exit(130) from None
     tables.save(table, output, group_by)

@@ -9,7 +9,7 @@ import typer
 
 from farm.api.values import parse_duration, parse_sets
 from farm.cli import live, options, signals
-from farm.cli.output import notice, print_json
+from farm.cli.output import print_json
 from farm.cli.summary import print_notices, print_profile, print_summaries
 from farm.model.measurement import Status
 from farm.model.settings import Settings
@@ -19,8 +19,6 @@ if TYPE_CHECKING:
     from farm.api.desk import Desk
 
 app = typer.Typer()
-
-_INTERRUPTED = 130
 
 Targets = Annotated[
     list[str], typer.Argument(metavar="SWEEP...", help="Sweep files, or suites such as clblast:xgemm_1.")
@@ -63,13 +61,10 @@ def tune(
     request, settings = _read(context.params)
     from farm.api.local import tuning
 
-    try:
-        with tuning(targets, request, settings, db) as run:
-            live.show(_followed(run.desk, run.ids, run.pause))
-            summaries = run.desk.summaries(run.ids)
-    except KeyboardInterrupt:
-        notice(f"stopped; what was measured is kept. To go on, run the same command again{' without --fresh' * fresh}.")
-        raise typer.Exit(_INTERRUPTED) from None
+    advice = f"stopped; what was measured is kept. To go on, run the same command again{' without --fresh' * fresh}."
+    with signals.if_interrupted(advice), tuning(targets, request, settings, db) as run:
+        live.show(_followed(run.desk, run.ids, run.pause))
+        summaries = run.desk.summaries(run.ids)
     try:
         _conclude(summaries, as_json)
     finally:
@@ -115,11 +110,9 @@ def submit(
             if as_json:
                 print_json(desk.status(ids)["sweeps"])
             return
-        try:
+        advice = f"no longer waiting; the farm goes on. See `farm status {ids[0]}`, or `farm cancel {ids[0]}`."
+        with signals.if_interrupted(advice):
             live.show(_followed(desk, ids, time.sleep))
-        except KeyboardInterrupt:
-            notice(f"no longer waiting; the farm goes on. See `farm status {ids[0]}`, or `farm cancel {ids[0]}`.")
-            raise typer.Exit(_INTERRUPTED) from None
         _conclude(desk.summaries(ids), as_json)
 
 

@@ -66,13 +66,21 @@ def test_a_stopped_tune_keeps_what_is_measured_and_goes_on_from_there(tmp_path, 
 
 @pytest.mark.parametrize(
     "moment",
-    ['exec("signal.raise_signal(signal.SIGINT)")', "weakref.finalize(set(), signal.raise_signal, signal.SIGTERM)"],
-    ids=["generated-code", "finaliser"],
+    [
+        'exec("signal.raise_signal(signal.SIGINT)")',
+        "weakref.finalize(set(), signal.raise_signal, signal.SIGTERM)",
+        'type("Record", (), {"field": Field()})',
+    ],
+    ids=["generated-code", "finaliser", "class-creation"],
 )
 def test_a_signal_in_the_middle_of_an_import_stops_a_tune(tmp_path, moment):
-    """Imports run both kinds of code, and in each Python treats an interrupt in a way of its own."""
+    """Imports run all these kinds of code, and in each Python treats an interrupt in a way of its own."""
     hook = f"""
         import signal, sys, weakref
+
+        class Field:
+            def __set_name__(self, owner, name):
+                signal.raise_signal(signal.SIGINT)
 
         def on_event(event, arguments):
             if event == "import" and arguments[0] == "farm.api.summary":
