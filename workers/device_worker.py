@@ -4,10 +4,12 @@ import logging
 import math
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import wait
 
 from farm.model.device import Device
 from farm.model.environment import Environment
+from farm.model.job import Job, Workload
 from farm.model.report import Outcome, Report
 from farm.model.stopwatch import Stopwatch
 
@@ -18,8 +20,9 @@ from .batch_reporter import REPORT_SECONDS, BatchReporter
 from .building.pool import BuildPool
 from .child import Child
 from .device_lock import device_lock
+from .first_launches import FirstLaunches
 from .gate import Gate
-from .messages import PhysicalDevice
+from .messages import PhysicalDevice, Task
 from .screener import MissingDriverError
 from .supervisor import RunnerError, Supervisor
 
@@ -65,6 +68,7 @@ class DeviceWorker:
         self._report = report
         self._supervisor = Supervisor(physical, self.stopwatch, environment, pool, spare)
         self._gate = Gate(physical, environment)
+        self._first_launches = FirstLaunches(physical, environment)
         self._pool = pool
         self._closed = threading.Event()
         threading.Thread(target=self._work, name=f"device {name}", daemon=True).start()
@@ -77,10 +81,31 @@ class DeviceWorker:
     def device(self) -> Device:
         return self.physical.device
 
+    def work_ahead(self, upcoming: Iterable[tuple[str, Workload, Sequence[Job]]]) -> None:
+        """Builds and checks jobs of bare kernels on all cores, and waits. Each item begins with its source.
+
+        A card holds only a few batches at a time, which leave most cores idle if each has a kernel of its own. The card
+        must have no batch meanwhile.
+        """
+        stopped = threading.Event()
+        builds = [
+            (workload, job, built)
+            for text, workload, jobs in upcoming
+            for job, built in zip(jobs, self._pool.request(self.physical, text, jobs, stopped), strict=True)
+        ]
+        self._gate.check_ahead((workload, job) for workload, job, _ in builds)
+        wait([built for *_, built in builds])
+        stopped.set()
+        self._first_launches.make(
+            (workload, Task(job=job, program=built.result().program, suffix=built.result().suffix))
+            for workload, job, built in builds
+        )
+
     def close(self) -> None:
         self._closed.set()
         self._supervisor.kill()
         self._gate.close()
+        self._first_launches.close()
 
     def _work(self) -> None:
         self.fault = self._supervisor.probe(compiler_too=False) or _lock_problem(self._environment)

@@ -3,14 +3,13 @@
 import os
 import socket
 import threading
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from concurrent.futures import wait
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 
 from farm.model.device import check_filters, matches
 from farm.model.environment import Environment
 from farm.model.errors import FarmError, InputError
-from farm.model.job import MAX_BATCH_JOBS, Batch, Job
+from farm.model.job import MAX_BATCH_JOBS, Batch
 from farm.model.report import CardStatus, Outcome, Presence, Report
 from farm.model.stopwatch import Stopwatch
 
@@ -89,15 +88,6 @@ class Executor:
         else:
             self._batches.put(active)
         return active
-
-    def build_ahead(self, sources: Iterable[tuple[str, Sequence[Job]]]) -> None:
-        """Builds these jobs of many sources for the first device, and waits. Its batches then find them built.
-
-        A card holds only a few batches at a time, which leave most builders idle if each has a kernel of its own.
-        """
-        physical, stopped = self.device_workers[0].physical, threading.Event()
-        wait([built for text, jobs in sources for built in self._pool.request(physical, text, jobs, stopped)])
-        stopped.set()
 
     def revoke(self, batches: Collection[str]) -> None:
         """Stops work on the batches that have these ids. What is measured already is still reported."""

@@ -34,6 +34,13 @@ class Driver:
     platform: str
     variables: Mapping[str, str | None]
     install: str
+    device: Device | None = None
+    """The device to open. None stands for the driver's first CPU."""
+
+    @classmethod
+    def of(cls, device: Device) -> Self:
+        """Returns the driver of one of PoCL's devices, with the settings that a card's runner has."""
+        return cls(platform=device.platform, variables={}, install="pocl-opencl-icd", device=device)
 
     @classmethod
     def pocl(cls) -> Self:
@@ -63,7 +70,7 @@ class Screener(Supervisor):
     def __init__(self, driver: Driver, environment: Environment) -> None:
         self._driver = driver
         child = self._start_runner()
-        found = list_devices(child)
+        found = [each for each in list_devices(child) if not driver.device or each.device.tags == driver.device.tags]
         physical = next((each for each in found if each.is_host and each.device.platform == driver.platform), None)
         if physical is None:
             child.close()

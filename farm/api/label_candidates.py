@@ -8,7 +8,7 @@ from typing import Self
 
 from farm.api.documents import Document
 from farm.model.bare import BARE_KIND
-from farm.model.job import Job
+from farm.model.job import Job, Workload
 from farm.model.measurement import Cause, Status
 from farm.model.values import Value
 from farm.sweep.instance import Instance
@@ -43,8 +43,9 @@ class Candidate:
     def source(self) -> str:
         return self.sweep.bundle().blobs[self.sweep.declaration.source].decode()
 
-    def jobs_at(self, size: int) -> list[Job]:
-        return _instance(self.sweep, size).jobs([{"WGS": each} for each in self.groups[size]])[0]
+    def work_at(self, size: int) -> tuple[Workload, list[Job]]:
+        instance = _instance(self.sweep, size)
+        return instance.workload, instance.jobs([{"WGS": each} for each in self.groups[size]])[0]
 
     def keep_passed(self, size: int | None, jobs: Sequence[Document]) -> None:
         """Keeps the jobs of this size that passed, and drops those of larger sizes that would only fail slowly."""

@@ -92,13 +92,14 @@ class _Labelling:
         settings = Settings(devices=(f"name={device.name}",))
         with LocalFleet(Environment.read(), settings.devices) as fleet:
             fleet.executor.wait_until_ready()
+            card = fleet.executor.device_workers[0]
             for start in range(0, len(candidates), _SWEEPS_AT_ONCE):
                 some = candidates[start : start + _SWEEPS_AT_ONCE]
                 log.info("%s: kernels %d to %d of %d", device.name, start + 1, start + len(some), len(candidates))
                 for size in sorted({size for each in some for size in each.groups}, key=lambda size: size or 0):
                     due = [each for each in some if size in each.groups]
                     if size:
-                        fleet.executor.build_ahead((each.source, each.jobs_at(size)) for each in due)
+                        card.work_ahead((each.source, *each.work_at(size)) for each in due)
                     unchecked = self._measure_size(due, size, settings, fleet) if due else []
                     if unchecked and device.type == "CPU":
                         self._measure_size(unchecked, size, replace(settings, redo=(Status.OK,)), fleet)

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from workers.local_fleet import LocalFleet
     from workers.messages import PhysicalDevice
     from workers.screener import Driver, Screener
+    from workers.screener_pool import ScreenerPool
 
 __all__ = [
     "Driver",
@@ -27,6 +28,7 @@ __all__ = [
     "LocalFleet",
     "PhysicalDevice",
     "Screener",
+    "ScreenerPool",
     "Worker",
     "device_lock",
 ]
@@ -38,6 +40,7 @@ _MODULES = {
     "LocalFleet": "local_fleet",
     "PhysicalDevice": "messages",
     "Screener": "screener",
+    "ScreenerPool": "screener_pool",
     "Worker": "celery_worker",
     "device_lock": "device_lock",
 }

@@ -13,6 +13,15 @@ SMALL_GRID = 2**16 - 1
 _NEEDED_SETTINGS = ("POCL_KERNEL_CACHE", "POCL_WORK_GROUP_SPECIALIZATION")
 
 
+def is_cached(physical: PhysicalDevice) -> bool:
+    """Returns whether the device is one of PoCL's CPUs, and keeps what it compiles at a launch for other processes."""
+    return (
+        physical.is_host
+        and "PoCL" in physical.device.platform_version
+        and all(os.environ.get(name, "1").startswith("1") for name in _NEEDED_SETTINGS)
+    )
+
+
 def is_possible(physical: PhysicalDevice) -> bool:
     """Returns whether the driver compiles an empty launch without running it, and keeps the result.
 
@@ -20,11 +29,10 @@ def is_possible(physical: PhysicalDevice) -> bool:
     """
     device = physical.device
     return (
-        physical.is_host
+        is_cached(physical)
         and bool(re.search(r"PoCL 3\.1\b", device.platform_version))
         and device.raw is not None
         and device.raw.name.startswith("pthread")
-        and all(os.environ.get(name, "1").startswith("1") for name in _NEEDED_SETTINGS)
     )
 
 
