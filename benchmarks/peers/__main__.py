@@ -1,6 +1,6 @@
 """The farm beside Kernel Tuner and CLBlast's tuner: cold caches, whole processes, one after the other.
 
-python benchmarks/peers gemm stencil sizes clblast search --device type=GPU
+python benchmarks/peers gemm celery stencil sizes clblast search --device type=GPU
 """
 
 import argparse
@@ -20,8 +20,12 @@ SIZES = (256, 512, 768, 1024)
 
 
 def gemm(options):
+    _side_by_side(_gemm(options, "xgemm_1", options.size), options)
+
+
+def celery(options):
     case = _gemm(options, "xgemm_1", options.size)
-    theirs = _side_by_side(case, options)
+    theirs = _kernel_tuner(case) if options.peers else None
     runs = [contenders.celery(case) for _ in range(min(3, options.runs))]
     _show("the farm through Celery, workers started", runs, theirs)
 
@@ -93,7 +97,6 @@ def _side_by_side(case, options):
     _show("the farm", ours, theirs)
     print(min(ours, key=lambda run: run.seconds).profile)
     _truth(case, ours, theirs)
-    return theirs
 
 
 def _show(name, runs, theirs):
@@ -121,7 +124,7 @@ def _truth(case, ours, theirs):
 
 
 def main():
-    cases = {each.__name__: each for each in (gemm, stencil, sizes, clblast, search)}
+    cases = {each.__name__: each for each in (gemm, celery, stencil, sizes, clblast, search)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="+", choices=cases)
     parser.add_argument("--device", default="type=GPU")

@@ -1,10 +1,11 @@
 """Labels real suites and generated kernels on this host's CPU and GPU, and scores the models on each suite left out.
 
-    python benchmarks/synthesis/mapping.py SUITES SAMPLES -o WORK
+    python benchmarks/synthesis/mapping.py SUITES SAMPLES... -o WORK
 
-SUITES has a folder of bare kernels for each real suite. SAMPLES is from `farm synthesize sample`, by a model whose
-corpus held none of those suites and that was not steered toward them. WORK keeps the store and the tables, so the
-same command resumes. The GPU is charged for its transfers and the CPU for none, as with `farm label --zero-copy`.
+SUITES has a folder of bare kernels for each real suite. SAMPLES are folders from `farm synthesize sample`, by a model
+whose corpus held none of those suites and that was not steered toward them. WORK keeps the store and a table for each
+folder, so the same command resumes, and needs no GPU once the tables are there. The GPU is charged for its transfers
+and the CPU for none, as with `farm label --zero-copy`.
 """
 
 import argparse
@@ -29,6 +30,8 @@ FAIR_SHARE = 0.2
 
 def label(folder: Path, name: str, options: argparse.Namespace) -> Path:
     began, path = time.perf_counter(), options.output / f"{name}.csv"
+    if path.exists():
+        return path
     table = label_folder(
         folder,
         {"size": options.sizes, "WGS": options.groups, "timeout": [options.timeout]},
@@ -69,10 +72,10 @@ def report(table: pd.DataFrame, title: str) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("suites", type=Path)
-    parser.add_argument("samples", type=Path)
+    parser.add_argument("samples", type=Path, nargs="+")
     parser.add_argument("-o", "--output", type=Path, required=True)
-    parser.add_argument("--sizes", type=int, nargs="+", default=[2**12, 2**16, 2**20])
-    parser.add_argument("--groups", type=int, nargs="+", default=[64, 256], help="The work-group sizes.")
+    parser.add_argument("--sizes", type=int, nargs="+", default=[2**12, 2**15, 2**18])
+    parser.add_argument("--groups", type=int, nargs="+", default=[64], help="The work-group sizes.")
     parser.add_argument("--timeout", type=float, default=2)
     parser.add_argument("--cpu")
     parser.add_argument("--gpu")
@@ -83,7 +86,8 @@ def main() -> None:
     options.output.mkdir(parents=True, exist_ok=True)
     logging.basicConfig(filename=options.output / "left-out.log", level=logging.INFO, format="%(message)s")
     real = [label(folder, f"real-{folder.name}", options) for folder in folders]
-    table = read_training_tables(real, [label(options.samples, "synthetic", options)])
+    synthetic = [label(folder, f"synthetic-{folder.name}", options) for folder in options.samples]
+    table = read_training_tables(real, synthetic)
     fair = fair_sizes(table)
     report(table, "All sizes")
     if not fair:
