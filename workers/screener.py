@@ -44,8 +44,13 @@ class Driver:
 
     @classmethod
     def pocl(cls) -> Self:
-        # Nothing is timed, so one build can serve every work-group size.
-        variables = {"POCL_DEVICES": "pthread", "POCL_WORK_GROUP_SPECIALIZATION": "0"}
+        variables = {
+            "POCL_DEVICES": "pthread",
+            # Nothing is timed, so one build can serve every work-group size.
+            "POCL_WORK_GROUP_SPECIALIZATION": "0",
+            # PoCL would skip an integer division by zero, whose result on a GPU may make a stray index.
+            "POCL_SIGFPE_HANDLER": "0",
+        }
         return cls(platform="Portable Computing Language", variables=variables, install="pocl-opencl-icd")
 
     @classmethod

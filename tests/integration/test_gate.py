@@ -50,6 +50,14 @@ def test_tune_launches_only_what_passed_at_that_size_and_work_group_size(tmp_pat
         }
 
 
+def test_an_integer_division_by_zero_keeps_a_kernel_off_the_gpu(tmp_path):
+    with Fleet(tmp_path) as fleet:
+        write(fleet, ratio="kernel void A(global int* a) { int i = get_global_id(0); a[i] += 1000 / a[i]; }")
+        fleet.run("tune", "kernels:made", "--set", "size=4096", "--set", "WGS=32", env=habits(gpu="uuid"), status=1)
+        ((status, message),) = outcomes(fleet, "made-ratio-A").values()
+        assert status == "unsupported" and "Floating point exception" in message
+
+
 @pytest.mark.exhaustive
 def test_a_worker_of_a_farm_keeps_the_same_gate(tmp_path, redis_server):
     with Fleet(tmp_path) as fleet:
