@@ -35,12 +35,13 @@ class Ending:
 
 
 class AfterSearch:
-    def __init__(self, history: SeriesHistory, admits: Admits, *, wants_energy: bool) -> None:
+    def __init__(self, history: SeriesHistory, admits: Admits, *, wants_energy: bool, is_bare: bool = False) -> None:
         self.pinned: set[str] = set()
         """The leaders of other series, which need every metric here too."""
         self._history = history
         self._admits = admits
         self._missing = MissingMetrics(history, wants_energy=wants_energy)
+        self._is_bare = is_bare
         self._has_held_finals = False
 
     def next_step(
@@ -58,6 +59,9 @@ class AfterSearch:
             return self._without_winner()
         # Revoked batches still report what they had measured. Only a new leader among that is worth more of the time.
         is_due = final.has_new_leader if is_late and self._has_held_finals and not self.pinned else final.is_due
+        # A lone finalist ranks nothing, and its rounds would double the time of labelling a folder of bare kernels.
+        if self._is_bare and len(final.finalists) == 1 and history.scoring.is_plain:
+            return self._for_metrics(final.finalists, is_late) or Ending(best_ms=final.best_ms)
         # The worker has already retaken a disturbed round, so it is only worth repeating in a later run of the sweep.
         if not is_due and (self._has_held_finals or not final.is_disturbed):
             return self._for_metrics(final.finalists, is_late) or Ending(best_ms=final.best_ms)

@@ -16,6 +16,7 @@ from farm.coordinator.proposers import proposer_for
 from farm.coordinator.retry_limits import RetryLimits
 from farm.coordinator.series_history import SeriesHistory
 from farm.coordinator.time_limit import FinalsLimit, TimeLimit
+from farm.model.bare import BARE_KIND
 from farm.model.device import Device
 from farm.model.errors import InputError
 from farm.model.job import MAX_BATCH_JOBS, Batch, Job, Ticket
@@ -57,7 +58,9 @@ class TuningTask:
         self._finals_limit: FinalsLimit | None = None
         self._store = store
         self._proposer = proposer_for(store, stored, instance, settings, self._reuse)
-        self._after_search = AfterSearch(self.history, self._admit, wants_energy=declared.measure.energy)
+        self._after_search = AfterSearch(
+            self.history, self._admit, wants_energy=declared.measure.energy, is_bare=declared.kind == BARE_KIND
+        )
         self._backlog = Backlog()
         self._retries = RetryLimits()
         self._current = None if declared.current is None else canonical(declared.current)

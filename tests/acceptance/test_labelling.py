@@ -89,3 +89,11 @@ def test_a_stored_job_whose_bounds_were_not_checked_is_run_again(farm):
     farm.run(*LABEL, *sizes, env=TWO_DEVICES)
     jobs = sorted((job["parameters"]["WGS"], job["status"]) for job in farm.json("results"))
     assert jobs == [(32, "ok"), (32, "ok"), (64, "wrong")]
+
+
+def test_a_bare_kernel_has_finals_only_if_they_rank_something(farm):
+    (farm.folder / "a.cl").write_text("kernel void twice(global float *y) { y[get_global_id(0)] *= 2; }")
+    farm.run("tune", "kernels:a.cl", "--set", "size=96,128", "--set", "WGS=32,64")
+    finals = [job for job in farm.json("results", "--history") if job["purpose"] == "final"]
+    assert sorted((job["problem"]["size"], job["parameters"]["WGS"]) for job in finals) == [(128, 32), (128, 64)]
+    assert [best["problem"]["size"] for best in farm.json("best")] == [96, 128]
