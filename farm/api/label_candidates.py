@@ -10,6 +10,7 @@ from farm.api.documents import Document
 from farm.model.bare import BARE_KIND
 from farm.model.job import Job, Workload
 from farm.model.measurement import Cause, Status
+from farm.model.screening import CHECKED_SOURCE
 from farm.model.values import Value
 from farm.sweep.instance import Instance
 from farm.sweep.plan import Plan
@@ -32,7 +33,9 @@ class Candidate:
         groups: dict[int | None, list[Value]] = {}
         for size in map(int, declared.problem["size"]):
             instance = _instance(sweep, size)
-            if admitted := [each for each in declared.parameters["WGS"] if instance.admits({"WGS": each})]:
+            if CHECKED_SOURCE in declared.settings and (nbytes := _buffer_bytes(instance)) > _most_bytes(size):
+                log.info("left out %s at size %d: its buffers would take %d MiB", sweep.name, size, nbytes >> 20)
+            elif admitted := [each for each in declared.parameters["WGS"] if instance.admits({"WGS": each})]:
                 groups[size] = admitted
         return cls(sweep=sweep, groups=groups)
 
@@ -76,6 +79,15 @@ class Candidate:
 
 def _is_fatal(job: Document) -> bool:
     return job["status"] in (Status.CRASHED, Status.BUILD_FAILED) or job["cause"] == Cause.OUT_OF_BOUNDS
+
+
+def _buffer_bytes(instance: Instance) -> int:
+    return sum(each.nbytes for each in instance.workload.arguments if each.has_contents)
+
+
+def _most_bytes(size: int) -> int:
+    """Returns the limit on a generated kernel's buffers. A senseless index can make them take minutes to fill."""
+    return max(2**28, 2**10 * size)
 
 
 def _instance(sweep: Sweep, size: int) -> Instance:

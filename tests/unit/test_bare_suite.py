@@ -2,8 +2,10 @@ import numpy as np
 import pytest
 
 from farm.analysis.features import file_features
+from farm.api.label_candidates import Candidate
 from farm.model.errors import InputError
 from farm.model.measurement import Cause
+from farm.model.synthetic import SYNTHETIC_MARK
 from farm.suites.registry import find_sweeps
 from farm.suites.request import SuiteRequest
 from farm.sweep.instance import Instance
@@ -127,3 +129,10 @@ def test_flaws(first, flaw):
 def test_repeats_are_compared_bit_by_bit():
     assert differ(runs([2, 2], [6, 4]), runs([2, 2], [7, 4]))
     assert not differ(runs([np.nan, 9]), runs([np.nan, 9]))
+
+
+def test_labelling_leaves_out_the_sizes_at_which_a_generated_kernel_needs_huge_buffers(tmp_path):
+    # A table of 512 MiB is within the limit only for a size of over half a million.
+    kernel = "kernel void A(global float* a, global const float* b) { a[get_global_id(0)] += b[1 << 27]; }"
+    found = sweeps(tmp_path, {"made.cl": f"{SYNTHETIC_MARK}\n{kernel}", "real.cl": kernel}, size=[4096, 2**20])
+    assert [list(Candidate.of(each).groups) for each in found] == [[2**20], [4096, 2**20]]
