@@ -21,9 +21,10 @@ from farm.api.labelling import label_folder
 from farm.cli.output import print_table
 from farm.formats.features import read_training_tables
 from farm.formats.table_writer import write_table
-from farm.model.features import SYNTHETIC
+from farm.model.features import SEED, SYNTHETIC
 
 TARGET = 1.15
+SEEDS = 10
 FAIR_SHARE = 0.2
 """At a fair size, each device wins at least this share of the real rows."""
 
@@ -61,12 +62,14 @@ def fair_sizes(table: pd.DataFrame) -> list[str]:
 
 def report(table: pd.DataFrame, title: str) -> None:
     print(f"\n{title}: {(~table[SYNTHETIC]).sum():,} real rows and {table[SYNTHETIC].sum():,} synthetic ones")
-    scores = evaluate(table, validations=[BY_SUITE])
-    print_table(*as_text(scores))
-    whole, *suites = (each for each in scores if each.model == "boosted")
-    worst = min(suites, key=lambda each: (each.with_synthetic or each).speedup)
-    print(f"the synthetic rows gain {(whole.with_synthetic or whole).speedup / whole.speedup:.2f}x (target {TARGET}x)")
-    print(f"with them, {worst.suite} does worst: {(worst.with_synthetic or worst).speedup:.2f}x of static (target 1x)")
+    print_table(*as_text(evaluate(table, validations=[BY_SUITE])))
+    rows = []
+    for seed in (SEED, *range(1, SEEDS)):
+        whole, *suites = evaluate(table, ["boosted"], seed, [BY_SUITE])
+        helped = (whole.with_synthetic or whole).speedup
+        worst = min((each.with_synthetic or each).speedup for each in suites)
+        rows.append([seed, *(f"{each:.3f}" for each in (whole.speedup, helped, helped / whole.speedup, worst))])
+    print_table(["seed", "boosted", "with synthetic", f"gain (target {TARGET})", "worst suite (target 1)"], rows)
 
 
 def main() -> None:
@@ -74,9 +77,9 @@ def main() -> None:
     parser.add_argument("suites", type=Path)
     parser.add_argument("samples", type=Path, nargs="+")
     parser.add_argument("-o", "--output", type=Path, required=True)
-    parser.add_argument("--sizes", type=int, nargs="+", default=[2**12, 2**15, 2**18])
+    parser.add_argument("--sizes", type=int, nargs="+", default=[2**15, 2**18])
     parser.add_argument("--groups", type=int, nargs="+", default=[64], help="The work-group sizes.")
-    parser.add_argument("--timeout", type=float, default=2)
+    parser.add_argument("--timeout", type=float, default=1)
     parser.add_argument("--cpu")
     parser.add_argument("--gpu")
     options = parser.parse_args()

@@ -9,7 +9,7 @@ import pandas as pd
 from farm.aggregate.labelled import completed, in_suites, with_groups, with_norms_and_axes
 from farm.formats.table import read_table, require
 from farm.model.errors import InputError
-from farm.model.features import AXES, CLASSES, DERIVED, EXTRA_COUNTS, LABELLED, NORMS, RAW, SYNTHETIC, TIMES, derived
+from farm.model.features import AXES, CLASSES, DERIVED, LABELLED, NORMS, OPTIONAL, RAW, SYNTHETIC, TIMES, derived
 
 log = logging.getLogger(__name__)
 
@@ -66,15 +66,13 @@ def _are_synthetic(path: Path, table: pd.DataFrame) -> "pd.Series[bool]":
 
 
 def _read(path: Path, required: Sequence[str]) -> pd.DataFrame:
-    numbers = [
-        name for name in (*LABELLED, "wgsize_cpu", "wgsize_gpu", *EXTRA_COUNTS, *NORMS, *AXES) if name not in _TEXT
-    ]
+    numbers = [name for name in (*LABELLED, "wgsize_cpu", "wgsize_gpu", *OPTIONAL, *NORMS, *AXES) if name not in _TEXT]
     table = read_table(path, required, optional=[SYNTHETIC], numbers=numbers, text=_TEXT)
     if table.empty:
         raise InputError(f"{path}: has a header but no rows")
     for name in table.columns.intersection([*RAW, *DERIVED]):
         # The models compute in single precision.
         require(path, table, name, table[name].between(0, 1e18), "a number from 0 to 1e18")
-    for name in table.columns.intersection(list(EXTRA_COUNTS)):
+    for name in table.columns.intersection(list(OPTIONAL)):
         require(path, table, name, table[name].fillna(0).between(0, 1e18), "a number from 0 to 1e18, or empty")
     return table

@@ -6,6 +6,9 @@ from typing import Any
 COUNTS = ("comp", "rational", "mem", "localmem", "coalesced", "atomic")
 EXTRA_COUNTS = ("coalesced_sound", "barriers", "branches", "loops")
 """The counts that the farm adds, which the published tables lack."""
+WORK_ITEMS, BYTES_PER_ITEM = "work_items", "transfer/work_items"
+OPTIONAL = (*EXTRA_COUNTS, WORK_ITEMS, BYTES_PER_ITEM)
+"""The features that a model uses only if every training row has them."""
 RAW = (*COUNTS, "transfer", "wgsize")
 DERIVED = ("F1:transfer/(comp+mem)", "F2:coalesced/mem", "F3:(localmem/mem)*avgws", "F4:comp/mem")
 NORMS = ("F1_norm", "F2_norm", "F3_norm", "F4_norm")
@@ -32,6 +35,16 @@ def derived(table: Any) -> dict[str, Any]:
         table["comp"] / mem,
     )
     return dict(zip(DERIVED, values, strict=True))
+
+
+def with_bytes_per_item(table: Any) -> Any:
+    """Adds `BYTES_PER_ITEM` to a DataFrame that has `WORK_ITEMS`.
+
+    It tells a loop in each of n work-items from one in each of n², whose static counts and transfers are alike.
+    """
+    if WORK_ITEMS not in table:
+        return table
+    return table.assign(**{BYTES_PER_ITEM: table["transfer"] / table[WORK_ITEMS].clip(lower=1)})
 
 
 def program_of(benchmark: str) -> str:

@@ -143,6 +143,15 @@ def test_mapping(farm):
     assert {row["kernel"]: row["prediction"] for row in picks} == {"call_price": "GPU", "path_payoff": "GPU"}
 
 
+def test_predict_takes_the_work_items_of_a_launch(farm):
+    table = made_up_table(60).assign(work_items=[64, 2**20] * 30, oracle=["CPU", "GPU"] * 30, runtime_cpu=1)
+    write_table(table.assign(runtime_gpu=[4, 0.25] * 30), farm.folder / "t.csv")
+    farm.run("mapping", "train", "t.csv", "-o", "m.json")
+    command = ("mapping", "predict", "m.json", EXAMPLES / "kernels/count.cl", "--transfer", "500000")
+    assert [farm.json(*command, "--work-items", n)[0]["prediction"] for n in ("64", "1000000")] == ["CPU", "GPU"]
+    assert "give --work-items N" in farm.run(*command).stderr
+
+
 def test_mapping_joins_real_and_synthetic_tables(farm):
     for number, name in enumerate(("one", "other", "generated")):
         table = made_up_table(20, seed=number)

@@ -98,3 +98,27 @@ def test_synthetic_rows_alone_can_train_and_cannot_be_evaluated():
     assert training.train("grewe", table).trees
     with pytest.raises(InputError, match="tested on real rows alone; this has 0"):
         evaluate(table)
+
+
+def launches(rows, seed):
+    """Each launch has a work-item for every element, or for every row of a matrix. The GPU wins the first kind."""
+    table = made_up_table(rows, seed)
+    is_wide = np.random.default_rng(seed + 100).random(rows) < 0.3
+    elements = table["transfer"] // 4
+    return with_times(table, np.where(is_wide, 0.1, 5)).assign(work_items=np.where(is_wide, elements, elements**0.5))
+
+
+def test_the_work_items_tell_launches_with_equal_counts_apart():
+    forest, unseen = training.train("boosted", launches(100, seed=0)), launches(100, seed=1)
+    assert np.mean(forest.picks_gpu(unseen) == (unseen["oracle"] == "GPU")) >= 0.95
+    assert len(forest.picks_gpu(unseen.drop(columns="work_items"))) == 100
+
+
+@pytest.mark.parametrize(("wide_gpu_ms", "share_on_gpu"), [(1.02, 1), (5, 0)])
+def test_synthetic_trees_decide_for_new_kernels_unless_they_lose_on_the_real_rows(wide_gpu_ms, share_on_gpu):
+    real = launches(40, seed=0)
+    # One row is the GPU's, so that there are two classes. No other benchmark could tell which it is.
+    real = with_times(real, [0.9, *np.where(real["oracle"] == "GPU", wide_gpu_ms, 5)[1:]]).assign(synthetic=False)
+    forest = training.train("boosted", pd.concat([real, launches(200, seed=2).assign(synthetic=True)]))
+    unseen = launches(100, seed=1)
+    assert np.mean(forest.picks_gpu(unseen)[unseen["oracle"] == "GPU"]) == pytest.approx(share_on_gpu, abs=0.1)

@@ -12,6 +12,7 @@ from sklearn import config_context
 from sklearn.tree import DecisionTreeRegressor
 
 from farm.analysis.mapping.forest import Tree
+from farm.model.features import with_bytes_per_item
 
 Floats = NDArray[np.float64]
 
@@ -34,7 +35,7 @@ class Examples:
     @classmethod
     def of(cls, table: pd.DataFrame, features: list[str]) -> Self:
         gain = np.log(table["runtime_cpu"].to_numpy(float)) - np.log(table["runtime_gpu"].to_numpy(float))
-        inputs = np.ascontiguousarray(table[features].to_numpy(np.float32))
+        inputs = np.ascontiguousarray(with_bytes_per_item(table)[features].to_numpy(np.float32))
         return cls(inputs, (table["oracle"] == "GPU").to_numpy(), gain)
 
     def __getitem__(self, rows: NDArray[np.intp]) -> "Examples":

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from farm.model.errors import InputError
-from farm.model.features import COUNTS, DERIVED, EXTRA_COUNTS, RAW
+from farm.model.features import COUNTS, DERIVED, OPTIONAL, RAW, with_bytes_per_item
 
 _LEAF = -1
-_FEATURES = (*RAW, *DERIVED, *EXTRA_COUNTS)
+_FEATURES = (*RAW, *DERIVED, *OPTIONAL)
 
 
 class _Data(BaseModel):
@@ -91,7 +91,7 @@ class Forest(_Data):
 
     def scores(self, table: pd.DataFrame) -> NDArray[np.float64]:
         # scikit-learn chose the thresholds between single-precision values.
-        inputs = table.reindex(columns=self.features).fillna(self.medians).to_numpy(np.float32)
+        inputs = with_bytes_per_item(table).reindex(columns=self.features).fillna(self.medians).to_numpy(np.float32)
         return sum((tree.scores(inputs) for tree in self.trees), np.full(len(table), self.bias))
 
     @classmethod

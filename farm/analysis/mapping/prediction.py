@@ -11,12 +11,12 @@ from farm.model.errors import InputError
 from farm.model.features import derived
 
 
-def kernel_table(path: Path, transfer: int, wgsize: int) -> pd.DataFrame:
+def kernel_table(path: Path, transfer: int, wgsize: int, work_items: int | None = None) -> pd.DataFrame:
     """Returns the features of a file's kernels."""
     rows = list(file_features([path]))
     if not rows or "error" in rows[0]:
         raise InputError(rows[0]["error"] if rows else f"{path}: has no __kernel function")
-    table = pd.DataFrame(rows).assign(transfer=transfer, wgsize=wgsize)
+    table = pd.DataFrame(rows).assign(transfer=transfer, wgsize=wgsize, work_items=work_items or np.nan)
     return table.assign(**derived(table))
 
 

@@ -12,7 +12,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from farm.analysis.mapping.boosting import Booster, Examples, Floats
 from farm.analysis.mapping.forest import Forest, Tree, kernels_of
-from farm.model.features import DERIVED, EXTRA_COUNTS, RAW, SEED, SYNTHETIC, program_of
+from farm.model.features import DERIVED, OPTIONAL, RAW, SEED, SYNTHETIC, program_of, with_bytes_per_item
 
 _TREES = 60
 _DEEP, _SHALLOW = 6, 3
@@ -22,6 +22,8 @@ _FEWEST_BENCHMARKS = 3
 _COUNTS_TO_TRY = (0, 10, 20, 40)
 _MARGINS_TO_TRY = (0, 0.5, 1, 2)
 """By how much, in log odds, the trees must favour the other device before a pick departs from the static choice."""
+_SYNTHETIC_ALLOWANCE = np.log(1.03)
+"""This is added to the synthetic trees' gain on the real rows, since they may know kinds of kernel that those lack."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,10 +38,11 @@ class Groundwork:
 
     @classmethod
     def of(cls, table: pd.DataFrame, seed: int) -> "Groundwork":
-        complete = [name for name in EXTRA_COUNTS if name in table and table[name].notna().all()]
+        table = with_bytes_per_item(table)
+        complete = [name for name in OPTIONAL if name in table and table[name].notna().all()]
         features, synthetic = [*RAW, *DERIVED, *complete], table[are_synthetic(table)]
         examples, start = Examples.of(synthetic, features), np.zeros(len(synthetic))
-        booster = Booster.fit(examples, start, depth=_DEEP, count=_TREES if len(synthetic) else 0, seed=seed)
+        booster = Booster.fit(examples, start, depth=_SHALLOW, count=_TREES if len(synthetic) else 0, seed=seed)
         return cls(seed=seed, features=features, synthetic=synthetic, synthetic_trees=booster.trees())
 
 
@@ -75,7 +78,7 @@ def _grewe(real: pd.DataFrame, groundwork: Groundwork) -> Forest:
 def _boosted(real: pd.DataFrame, groundwork: Groundwork) -> Forest:
     """Fits deep trees for the kernels of the real rows, and a more cautious model for all others."""
     features = groundwork.features
-    medians = {name: real[name].median() for name in features if name in EXTRA_COUNTS}
+    medians = {name: with_bytes_per_item(real)[name].median() for name in features if name in OPTIONAL}
     empty = Forest(model="boosted", features=features, medians=medians, bias=0, trees=[])
     starts = [
         empty,
@@ -102,7 +105,8 @@ def _boosted_from(start: Forest, real: pd.DataFrame, depth: int, count: int, see
 def _for_new_kernels(starts: list[Forest], real: pd.DataFrame, groundwork: Groundwork) -> Forest:
     """Returns the candidate that gains most on benchmarks left out of its training, or else the static choice.
 
-    The candidates differ in the forest that they start from, in their number of trees and in their margin.
+    The candidates differ in the forest that they start from, in their number of trees and in their margin. The
+    synthetic trees by themselves were neither fitted nor tuned on the real rows, so their gain is not discounted.
     """
     static = _static(real, groundwork)
     toward_static = 1 if static.bias > 0 else -1
@@ -113,7 +117,10 @@ def _for_new_kernels(starts: list[Forest], real: pd.DataFrame, groundwork: Groun
         scores = _held_out_scores(examples, start.scores(real), benchmarks, groundwork.seed)
         for count, margin in itertools.product(_COUNTS_TO_TRY, _MARGINS_TO_TRY):
             departs = toward_static * scores[count] < -margin
-            if (gain := _assured_gain(-toward_static * examples.gpu_gain * departs, benchmarks)) > most:
+            gains = -toward_static * examples.gpu_gain * departs
+            is_synthetic_alone = bool(start.trees) and count == margin == 0
+            gain = gains.mean() + _SYNTHETIC_ALLOWANCE if is_synthetic_alone else _assured_gain(gains, benchmarks)
+            if gain > most:
                 most, best = gain, (start, count, float(toward_static * margin))
     if best is None:
         return static

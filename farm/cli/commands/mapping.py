@@ -12,7 +12,7 @@ from farm.cli.output import notice, print_json, print_table
 from farm.cli.tasks import Task
 from farm.formats.atomic import write_atomically
 from farm.model.errors import InputError
-from farm.model.features import CLASSES, SEED, SYNTHETIC
+from farm.model.features import CLASSES, SEED, SYNTHETIC, WORK_ITEMS
 
 group = typer.Typer(help="Learn which of two devices runs a kernel faster.", no_args_is_help=True)
 TASK = Task.ANALYSIS
@@ -89,6 +89,7 @@ def predict(
     transfer: Annotated[int | None, typer.Option(min=0, help="Bytes moved, for a .cl file.")] = None,
     wgsize: Annotated[int, typer.Option(min=1, help="The work-group size, for a .cl file.")] = 128,
     as_json: Json = False,
+    work_items: Annotated[int | None, typer.Option(min=1, help="The launch's work-items, for a .cl file.")] = None,
 ) -> None:
     """Pick the device for each row of a table, or each kernel of a file."""
     from farm.analysis.mapping.forest import Forest
@@ -99,7 +100,11 @@ def predict(
     is_kernel = subject.suffix.lower() == ".cl"
     if is_kernel != (transfer is not None):
         raise InputError(f"{subject}: a .cl file needs --transfer BYTES, and a table has that in a column")
-    rows = picks(forest, read_unlabelled(subject) if transfer is None else kernel_table(subject, transfer, wgsize))
+    table = read_unlabelled(subject) if transfer is None else kernel_table(subject, transfer, wgsize, work_items)
+    if WORK_ITEMS in forest.features and table.reindex(columns=[WORK_ITEMS])[WORK_ITEMS].isna().any():
+        remedy = "give --work-items N" if is_kernel else f"fill the column {WORK_ITEMS}"
+        notice(f"the model goes by a launch's work-items, and takes its training rows' median for them; {remedy}")
+    rows = picks(forest, table)
     if as_json:
         print_json(rows.to_dict("records"))
     else:
