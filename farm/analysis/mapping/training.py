@@ -12,7 +12,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from farm.analysis.mapping.boosting import Booster, Examples, Floats
 from farm.analysis.mapping.forest import Forest, Tree, kernels_of
-from farm.model.features import DERIVED, OPTIONAL, RAW, SEED, SYNTHETIC, program_of, with_bytes_per_item
+from farm.model.features import DERIVED, OPTIONAL, RAW, SEED, SYNTHETIC, WORK_ITEMS, program_of, with_bytes_per_item
 
 _TREES = 60
 _DEEP, _SHALLOW = 6, 3
@@ -106,7 +106,8 @@ def _for_new_kernels(starts: list[Forest], real: pd.DataFrame, groundwork: Groun
     """Returns the candidate that gains most on benchmarks left out of its training, or else the static choice.
 
     The candidates differ in the forest that they start from, in their number of trees and in their margin. The
-    synthetic trees by themselves were neither fitted nor tuned on the real rows, so their gain is not discounted.
+    synthetic trees by themselves were neither fitted nor tuned on the real rows, so their gain is not discounted. That
+    is, if they know the work-items: from static counts alone they carry over to real kernels too poorly.
     """
     static = _static(real, groundwork)
     toward_static = 1 if static.bias > 0 else -1
@@ -118,8 +119,8 @@ def _for_new_kernels(starts: list[Forest], real: pd.DataFrame, groundwork: Groun
         for count, margin in itertools.product(_COUNTS_TO_TRY, _MARGINS_TO_TRY):
             departs = toward_static * scores[count] < -margin
             gains = -toward_static * examples.gpu_gain * departs
-            is_synthetic_alone = bool(start.trees) and count == margin == 0
-            gain = gains.mean() + _SYNTHETIC_ALLOWANCE if is_synthetic_alone else _assured_gain(gains, benchmarks)
+            is_trusted = bool(start.trees) and count == margin == 0 and WORK_ITEMS in start.features
+            gain = gains.mean() + _SYNTHETIC_ALLOWANCE if is_trusted else _assured_gain(gains, benchmarks)
             if gain > most:
                 most, best = gain, (start, count, float(toward_static * margin))
     if best is None:
