@@ -48,7 +48,7 @@ class Driver:
             "POCL_DEVICES": "pthread",
             # Nothing is timed, so one build can serve every work-group size.
             "POCL_WORK_GROUP_SPECIALIZATION": "0",
-            # PoCL would skip an integer division by zero, whose result on a GPU may make a stray index.
+            # PoCL would skip a division that overflows, and go on with another value than a GPU has.
             "POCL_SIGFPE_HANDLER": "0",
         }
         return cls(platform="Portable Computing Language", variables=variables, install="pocl-opencl-icd")

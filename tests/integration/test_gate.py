@@ -52,10 +52,10 @@ def test_tune_launches_only_what_passed_at_that_size_and_work_group_size(tmp_pat
 
 def test_an_integer_division_by_zero_keeps_a_kernel_off_the_gpu(tmp_path):
     with Fleet(tmp_path) as fleet:
-        write(fleet, ratio="kernel void A(global int* a) { int i = get_global_id(0); a[i] += 1000 / a[i]; }")
+        write(fleet, ratio="kernel void A(global int* a) { int i = get_global_id(0); a[i] += 1 / a[i]; }")
         fleet.run("tune", "kernels:made", "--set", "size=4096", "--set", "WGS=32", env=habits(gpu="uuid"), status=1)
         ((status, message),) = outcomes(fleet, "made-ratio-A").values()
-        assert status == "unsupported" and "Floating point exception" in message
+        assert status == "unsupported" and message.endswith("it divides an integer by zero")
 
 
 @pytest.mark.exhaustive

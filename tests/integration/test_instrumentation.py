@@ -1,5 +1,6 @@
 """The copy of a kernel that checks itself, run on PoCL as a GPU's worker runs it. Oclgrind is a second opinion."""
 
+import itertools
 from dataclasses import replace
 
 import pytest
@@ -119,3 +120,25 @@ def test_a_fault_by_one_element_or_one_work_item_is_found(pocl, oclgrind, name):
 def test_what_cannot_be_checked_is_refused(source, reason):
     with pytest.raises(UncheckableError, match=reason):
         checked_source(parse("k.cl", source.encode()))
+
+
+DIVISIONS = {
+    "folded": "b[i] = a[i] + a[(i + 1 - X) / (i + 1 - X)];",
+    "modulo": "b[i] = a[i]; b[i] %= 1000 * (1 - X);",
+    "lane": "b[i] = a[i] + ((uchar4)(8) / (uchar4)(1, 2, 1 - X, 4)).x;",
+    "loaded": "s[l] = 1 - X; b[i] = a[i] + at(a, i / s[l]) / TABLE[l % 4 / (s[l] / 1)];",
+}
+
+
+def test_an_integer_divisor_of_zero_is_found_and_a_floating_one_is_allowed(pocl):
+    floating = "b[i] = a[i] + isinf(a[i] / (float)(1 - X)) + isinf((float2)(1) / (1 - X)).x;"
+    bodies = DIVISIONS | {"floating": floating}
+    source = HELPERS + "".join(kernel(f"const int X = n - {SIZE}; {body}", name) for name, body in bodies.items())
+    checked = checked_source(parse("cases.cl", source.encode()))
+    for name, is_faulty in itertools.product(bodies, (False, True)):
+        workload, job = job_of(name, is_faulty)
+        found = pocl[0].objection(
+            replace(workload, settings=workload.settings | {CHECKED_SOURCE: checked}), job, checked
+        )
+        expected = "it divides an integer by zero" if is_faulty and name in DIVISIONS else None
+        assert (found and found.message) == expected, name

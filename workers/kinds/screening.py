@@ -32,6 +32,7 @@ _FAULTS = "farm_faults"
 _FLAGGED = {
     Check.IN_BOUNDS: "it reads or writes out of bounds",
     Check.BARRIERS: "only part of a work-group reaches a barrier",
+    Check.INITIALISED: "it divides an integer by zero",
 }
 """What each element of an instrumented kernel's `farm_faults` stands for."""
 # Oclgrind tells of a fault only in its log.
