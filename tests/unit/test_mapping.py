@@ -122,3 +122,11 @@ def test_synthetic_trees_decide_for_new_kernels_unless_they_lose_on_the_real_row
     forest = training.train("boosted", pd.concat([real, launches(200, seed=2).assign(synthetic=True)]))
     unseen = launches(100, seed=1)
     assert np.mean(forest.picks_gpu(unseen)[unseen["oracle"] == "GPU"]) == pytest.approx(share_on_gpu, abs=0.1)
+
+
+def test_synthetic_rows_of_one_class_do_not_displace_a_small_real_gain():
+    real, unseen = launches(60, seed=0), launches(100, seed=1)
+    real = with_times(real, np.where(real["oracle"] == "GPU", 0.92, 5)).assign(synthetic=False)
+    generated = with_times(launches(50, seed=2), np.full(50, 5)).assign(synthetic=True)
+    picks = training.train("boosted", pd.concat([real, generated])).picks_gpu(unseen)
+    assert np.mean(picks == (unseen["oracle"] == "GPU")) >= 0.95

@@ -45,6 +45,11 @@ class Groundwork:
         booster = Booster.fit(examples, start, depth=_SHALLOW, count=_TREES if len(synthetic) else 0, seed=seed)
         return cls(seed=seed, features=features, synthetic=synthetic, synthetic_trees=booster.trees())
 
+    @property
+    def is_synthetic_trusted(self) -> bool:
+        """Whether the synthetic trees have seen both classes, and the work-items: static counts carry over poorly."""
+        return WORK_ITEMS in self.features and self.synthetic["oracle"].nunique() > 1
+
 
 def are_synthetic(table: pd.DataFrame) -> NDArray[np.bool_]:
     return table[SYNTHETIC].to_numpy(bool) if SYNTHETIC in table else np.zeros(len(table), bool)
@@ -106,8 +111,7 @@ def _for_new_kernels(starts: list[Forest], real: pd.DataFrame, groundwork: Groun
     """Returns the candidate that gains most on benchmarks left out of its training, or else the static choice.
 
     The candidates differ in the forest that they start from, in their number of trees and in their margin. The
-    synthetic trees by themselves were neither fitted nor tuned on the real rows, so their gain is not discounted. That
-    is, if they know the work-items: from static counts alone they carry over to real kernels too poorly.
+    synthetic trees by themselves were neither fitted nor tuned on the real rows, so their gain is not discounted.
     """
     static = _static(real, groundwork)
     toward_static = 1 if static.bias > 0 else -1
@@ -119,7 +123,7 @@ def _for_new_kernels(starts: list[Forest], real: pd.DataFrame, groundwork: Groun
         for count, margin in itertools.product(_COUNTS_TO_TRY, _MARGINS_TO_TRY):
             departs = toward_static * scores[count] < -margin
             gains = -toward_static * examples.gpu_gain * departs
-            is_trusted = bool(start.trees) and count == margin == 0 and WORK_ITEMS in start.features
+            is_trusted = bool(start.trees) and count == margin == 0 and groundwork.is_synthetic_trusted
             gain = gains.mean() + _SYNTHETIC_ALLOWANCE if is_trusted else _assured_gain(gains, benchmarks)
             if gain > most:
                 most, best = gain, (start, count, float(toward_static * margin))
