@@ -59,8 +59,7 @@ class AfterSearch:
             return self._without_winner()
         # Revoked batches still report what they had measured. Only a new leader among that is worth more of the time.
         is_due = final.has_new_leader if is_late and self._has_held_finals and not self.pinned else final.is_due
-        # A lone finalist ranks nothing, and its rounds would double the time of labelling a folder of bare kernels.
-        if self._is_bare and len(final.finalists) == 1 and history.scoring.is_plain:
+        if self._needs_no_finals(final):
             return self._for_metrics(final.finalists, is_late) or Ending(best_ms=final.best_ms)
         # The worker has already retaken a disturbed round, so it is only worth repeating in a later run of the sweep.
         if not is_due and (self._has_held_finals or not final.is_disturbed):
@@ -81,6 +80,15 @@ class AfterSearch:
     def lacks_metrics(self) -> bool:
         """Says whether a pinned job must be run again."""
         return self._for_metrics(self.pinned, is_late=True) is not None
+
+    def _needs_no_finals(self, final: finalists.Round) -> bool:
+        """Says whether this is a bare kernel's only job, whose finals would double the time of labelling it.
+
+        They would rank nothing, but they do replace a time that was disturbed.
+        """
+        history = self._history
+        is_lone = self._is_bare and len(final.finalists) == 1 and history.scoring.is_plain
+        return is_lone and not stored.has_disturbed_time(history.store, history.series)
 
     def _for_metrics(self, pinned: Collection[str], is_late: bool) -> Rerun | None:
         configurations, with_energy = self._missing.next_jobs(self._admits, pinned, is_late=is_late)

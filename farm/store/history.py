@@ -40,6 +40,11 @@ def ever_ended_in(store: Store, series_id: int, statuses: Collection[str]) -> li
         return list(connection.scalars(query))
 
 
+def has_disturbed_time(store: Store, series_id: int) -> bool:
+    with store.reading() as connection:
+        return any(connection.scalars(sa.select(_M.disturbances).where(_M.series_id == series_id).distinct()))
+
+
 def attempts(store: Store, series_id: int, purpose: Purpose) -> list[int]:
     """Returns the attempts that have measurements with this purpose, in rising order. For finals, these are rounds."""
     query = sa.select(_M.attempt).where(_M.series_id == series_id, _M.purpose == purpose).distinct()

@@ -97,3 +97,7 @@ def test_a_bare_kernel_has_finals_only_if_they_rank_something(farm):
     finals = [job for job in farm.json("results", "--history") if job["purpose"] == "final"]
     assert sorted((job["problem"]["size"], job["parameters"]["WGS"]) for job in finals) == [(128, 32), (128, 64)]
     assert [best["problem"]["size"] for best in farm.json("best")] == [96, 128]
+    with closing(sqlite3.connect(farm.folder / "farm.db")) as store, store:
+        store.execute("""UPDATE measurement SET disturbances = '["throttled"]' WHERE purpose = 'search'""")
+    farm.run("tune", "kernels:a.cl", "--set", "size=96", "--set", "WGS=32")
+    assert len([job for job in farm.json("results", "--history") if job["purpose"] == "final"]) == len(finals) + 1
