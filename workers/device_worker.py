@@ -99,6 +99,7 @@ class DeviceWorker:
         self._first_launches.make(
             (workload, Task(job=job, program=built.result().program, suffix=built.result().suffix))
             for workload, job, built in builds
+            if not built.exception()
         )
 
     def close(self) -> None:

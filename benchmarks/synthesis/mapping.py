@@ -4,8 +4,8 @@
 
 SUITES has a folder of bare kernels for each real suite. SAMPLES are folders from `farm synthesize sample`, by a model
 whose corpus held none of those suites and that was not steered toward them. WORK keeps the store and a table for each
-folder, so the same command resumes, and needs no GPU once the tables are there. The GPU is charged for its transfers
-and the CPU for none, as with `farm label --zero-copy`.
+folder, so the same command resumes, and needs no GPU once the tables are there; other options need another WORK.
+The GPU is charged for its transfers and the CPU for none, as with `farm label --zero-copy`.
 """
 
 import argparse
@@ -86,6 +86,8 @@ def main() -> None:
     folders = sorted(each for each in options.suites.iterdir() if each.is_dir())
     if len(folders) < 2:
         parser.error(f"{options.suites} needs a folder for each of at least two suites")
+    if len({folder.name for folder in options.samples}) < len(options.samples):
+        parser.error("the folders of samples need different names, as their tables are named after them")
     options.output.mkdir(parents=True, exist_ok=True)
     logging.basicConfig(filename=options.output / "left-out.log", level=logging.INFO, format="%(message)s")
     real = [label(folder, f"real-{folder.name}", options) for folder in folders]

@@ -10,7 +10,7 @@ from farm.api.documents import Document
 from farm.model.bare import BARE_KIND
 from farm.model.job import Job, Workload
 from farm.model.measurement import Cause, Status
-from farm.model.screening import CHECKED_SOURCE
+from farm.model.synthetic import is_synthetic
 from farm.model.values import Value
 from farm.sweep.instance import Instance
 from farm.sweep.plan import Plan
@@ -30,14 +30,14 @@ class Candidate:
         declared = sweep.declaration
         if declared.kind != BARE_KIND or "size" not in declared.problem:
             return cls(sweep=sweep, groups={None: []})
-        groups: dict[int | None, list[Value]] = {}
+        candidate = cls(sweep=sweep, groups={})
         for size in map(int, declared.problem["size"]):
             instance = _instance(sweep, size)
-            if CHECKED_SOURCE in declared.settings and (nbytes := _buffer_bytes(instance)) > _most_bytes(size):
+            if (nbytes := _buffer_bytes(instance)) > _most_bytes(size) and is_synthetic(candidate.source):
                 log.info("left out %s at size %d: its buffers would take %d MiB", sweep.name, size, nbytes >> 20)
             elif admitted := [each for each in declared.parameters["WGS"] if instance.admits({"WGS": each})]:
-                groups[size] = admitted
-        return cls(sweep=sweep, groups=groups)
+                candidate.groups[size] = admitted
+        return candidate
 
     def sweep_at(self, size: int | None) -> Sweep:
         return self.sweep if size is None else self.sweep.narrowed({"size": [size], "WGS": self.groups[size]})
@@ -46,9 +46,10 @@ class Candidate:
     def source(self) -> str:
         return self.sweep.bundle().blobs[self.sweep.declaration.source].decode()
 
-    def work_at(self, size: int) -> tuple[Workload, list[Job]]:
+    def work_at(self, size: int, stored: Set[Value] = frozenset()) -> tuple[Workload, list[Job]]:
+        """Returns the jobs of this size, except for those with the work-group sizes in `stored`."""
         instance = _instance(self.sweep, size)
-        return instance.workload, instance.jobs([{"WGS": each} for each in self.groups[size]])[0]
+        return instance.workload, instance.jobs([{"WGS": each} for each in self.groups[size] if each not in stored])[0]
 
     def keep_passed(self, size: int | None, jobs: Sequence[Document]) -> None:
         """Keeps the jobs of this size that passed, and drops those of larger sizes that would only fail slowly."""

@@ -11,6 +11,7 @@ import pandas as pd
 
 from farm.aggregate.runs import pick_classes
 from farm.api import captured_rows
+from farm.api.client import StoreClient
 from farm.api.devices import on_this_host
 from farm.api.documents import Document
 from farm.api.feature_tables import FeatureSelection, labelled_table
@@ -96,13 +97,24 @@ class _Labelling:
             for start in range(0, len(candidates), _SWEEPS_AT_ONCE):
                 some = candidates[start : start + _SWEEPS_AT_ONCE]
                 log.info("%s: kernels %d to %d of %d", device.name, start + 1, start + len(some), len(candidates))
+                stored = self._stored_jobs(some, settings)
                 for size in sorted({size for each in some for size in each.groups}, key=lambda size: size or 0):
                     due = [each for each in some if size in each.groups]
                     if size:
-                        card.work_ahead((each.source, *each.work_at(size)) for each in due)
+                        card.work_ahead(
+                            (each.source, *each.work_at(size, stored[each.sweep.name, size])) for each in due
+                        )
                     unchecked = self._measure_size(due, size, settings, fleet) if due else []
                     if unchecked and device.type == "CPU":
                         self._measure_size(unchecked, size, replace(settings, redo=(Status.OK,)), fleet)
+
+    def _stored_jobs(self, some: Sequence[Candidate], settings: Settings) -> defaultdict[tuple[str, int], set[Value]]:
+        """Returns the work-group sizes that an earlier run has measured on the device, by kernel and size."""
+        stored = defaultdict(set)
+        with Store(self.db, create=True) as store:
+            for job in StoreClient(store).results(kernels=[each.sweep.name for each in some], devices=settings.devices):
+                stored[job["kernel"], job["problem"].get("size")].add(job["parameters"].get("WGS"))
+        return stored
 
     def _measure_size(
         self, due: Sequence[Candidate], size: int | None, settings: Settings, fleet: LocalFleet

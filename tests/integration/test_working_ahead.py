@@ -1,13 +1,17 @@
 """`farm label` checks and compiles its kernels on all cores before a device times them."""
 
+import pytest
+
 from farm.api.label_candidates import Candidate
 from farm.api.labelling import label_folder
-from farm.api.worker_package import LocalFleet, Screener
+from farm.api.worker_package import Driver, LocalFleet, Screener, ScreenerPool, device_lock
 from farm.model.environment import Environment
+from farm.model.errors import FarmError
 from farm.model.synthetic import SYNTHETIC_MARK
 from farm.suites.registry import find_sweeps
 from farm.suites.request import SuiteRequest
 from tests.integration.test_gate import KERNEL
+from tests.integration.test_instrumentation import job_of, kernel
 from tests.support.habits import habits
 
 
@@ -28,6 +32,8 @@ def test_a_job_that_passed_ahead_is_not_checked_again_and_one_that_failed_stays_
     assert table["wgsize"].tolist() == [32]
     # The first card checks the job that fails twice, and the second card is not given it.
     assert sorted(checked) == [32, 32, 64, 64]
+    label_folder(tmp_path, values, db, cpu="basic", gpu=None, spirv=False, show=list)
+    assert len(checked) == 4
 
 
 def test_pocl_has_compiled_each_launch_shape_before_the_runner_needs_it(tmp_path, monkeypatch):
@@ -42,3 +48,13 @@ def test_pocl_has_compiled_each_launch_shape_before_the_runner_needs_it(tmp_path
         fleet.executor.device_workers[0].work_ahead([(candidate.source, *candidate.work_at(256))])
     compiled = (tmp_path / "cache").rglob("twice.so")
     assert sorted(each.parent.name.partition("-")[0] for each in compiled) == ["32", "64"]
+
+
+def test_a_pool_closes_without_waiting_for_a_screener_that_is_starting_or_waits_for_its_turn():
+    environment = Environment.read()
+    pool, (workload, job) = ScreenerPool(Driver.pocl(), environment), job_of("k", is_faulty=False)
+    with device_lock("cpu", environment):
+        results = pool.map(lambda screener, _: screener.objection(workload, job, kernel("for (;;) b[i]++;")), [0])
+        pool.close()
+    with pytest.raises(FarmError, match=r"stopping|killed"):
+        next(results)
