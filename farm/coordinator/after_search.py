@@ -35,7 +35,7 @@ class Ending:
 
 
 class AfterSearch:
-    def __init__(self, history: SeriesHistory, admits: Admits, *, wants_energy: bool, is_bare: bool = False) -> None:
+    def __init__(self, history: SeriesHistory, admits: Admits, *, wants_energy: bool, is_bare: bool) -> None:
         self.pinned: set[str] = set()
         """The leaders of other series, which need every metric here too."""
         self._history = history
@@ -59,10 +59,9 @@ class AfterSearch:
             return self._without_winner()
         # Revoked batches still report what they had measured. Only a new leader among that is worth more of the time.
         is_due = final.has_new_leader if is_late and self._has_held_finals and not self.pinned else final.is_due
-        if self._needs_no_finals(final):
-            return self._for_metrics(final.finalists, is_late) or Ending(best_ms=final.best_ms)
         # The worker has already retaken a disturbed round, so it is only worth repeating in a later run of the sweep.
-        if not is_due and (self._has_held_finals or not final.is_disturbed):
+        is_settled = not is_due and (self._has_held_finals or not final.is_disturbed)
+        if is_settled or self._needs_no_finals(final):
             return self._for_metrics(final.finalists, is_late) or Ending(best_ms=final.best_ms)
         self._has_held_finals = True
         if history.scoring.key:

@@ -82,8 +82,8 @@ def _grewe(real: pd.DataFrame, groundwork: Groundwork) -> Forest:
 
 def _boosted(real: pd.DataFrame, groundwork: Groundwork) -> Forest:
     """Fits deep trees for the kernels of the real rows, and a more cautious model for all others."""
-    features = groundwork.features
-    medians = {name: with_bytes_per_item(real)[name].median() for name in features if name in OPTIONAL}
+    features, inputs = groundwork.features, with_bytes_per_item(real)
+    medians = {name: inputs[name].median() for name in features if name in OPTIONAL}
     empty = Forest(model="boosted", features=features, medians=medians, bias=0, trees=[])
     starts = [
         empty,
