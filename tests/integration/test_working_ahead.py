@@ -1,5 +1,7 @@
 """`farm label` checks and compiles its kernels on all cores before a device times them."""
 
+import threading
+
 import pytest
 
 from farm.api.label_candidates import Candidate
@@ -51,11 +53,17 @@ def test_pocl_has_compiled_each_launch_shape_before_the_runner_needs_it(tmp_path
     assert sorted(each.parent.name.partition("-")[0] for each in compiled) == ["32", "64"]
 
 
-def test_a_pool_closes_without_waiting_for_a_screener_that_is_starting_or_waits_for_its_turn():
-    environment = Environment.read()
+def test_a_pool_closes_without_waiting_for_a_screener_that_waits_for_its_turn():
+    environment, has_begun = Environment.read(), threading.Event()
     pool, (workload, job) = ScreenerPool(Driver.pocl(), environment), job_of("k", is_faulty=False)
+
+    def check(screener, source):
+        has_begun.set()
+        return screener.objection(workload, job, source)
+
     with device_lock("cpu", environment):
-        results = pool.map(lambda screener, _: screener.objection(workload, job, kernel("for (;;) b[i]++;")), [0])
+        results = pool.map(check, [kernel("for (;;) b[i]++;")])
+        assert has_begun.wait(60)
         pool.close()
     with pytest.raises(FarmError, match=r"stopping|killed"):
         next(results)
